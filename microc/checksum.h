@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Incremental Internet checksums (RFC 1624). Nothing is summed afresh, so a
+ * checksum that was wrong stays wrong, and the payload is never read.
+ *
+ * A "change" is the one's-complement sum of new words less old ones, kept
+ * unfolded in 64 bits so that changes add with a plain +. */
+#ifndef WV_CHECKSUM_H
+#define WV_CHECKSUM_H
+
+#include "packet.h"
+
+WV_INLINE uint32_t
+wv_checksum_fold(uint64_t sum)
+{
+    uint32_t high = (uint32_t)(sum >> 32);
+    uint32_t low = (uint32_t)sum + high;
+
+    low += low < high;
+    return (low + (low << 16 | low >> 16)) >> 16;
+}
+
+/* These write a field and return the change. */
+WV_INLINE uint64_t
+wv_edit16(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
+{
+    uint32_t old = wv_read16(packet, at);
+
+    wv_write16(packet, at, value);
+    return (old ^ 0xffff) + value;
+}
+
+WV_INLINE uint64_t
+wv_edit32(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
+{
+    uint32_t old = wv_read32(packet, at);
+
+    wv_write32(packet, at, value);
+    return (uint64_t)~old + value;
+}
+
+/* RFC 1624, equation 3. */
+WV_INLINE uint32_t
+wv_checksum_after(uint32_t checksum, uint64_t change)
+{
+    return wv_checksum_fold(change + (checksum ^ 0xffff)) ^ 0xffff;
+}
+
+/* Applies a change to the checksum at `at`, and returns that field's own. */
+WV_INLINE uint64_t
+wv_checksum_patch(WV_LMEM struct wv_packet *packet, uint32_t at,
+                  uint64_t change)
+{
+    return wv_edit16(packet, at,
+                     wv_checksum_after(wv_read16(packet, at), change));
+}
+
+/* The same for UDP, where 0 means none and a computed 0 is sent as 0xffff
+ * (RFC 768). */
+WV_INLINE uint64_t
+wv_checksum_patch_udp(WV_LMEM struct wv_packet *packet, uint32_t at,
+                      uint64_t change)
+{
+    uint32_t checksum = wv_read16(packet, at);
+
+    if (WV_UNLIKELY(checksum == 0))
+        return 0;
+    checksum = wv_checksum_after(checksum, change);
+    return wv_edit16(packet, at, checksum ? checksum : 0xffff);
+}
+
+#endif

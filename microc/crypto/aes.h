@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * AES encryption by T-tables, in pieces, because a Feistel round needs neither
+ * all of the first AES round nor all of the last. The host expands the key.
+ *
+ * A column has its first byte lowest. FF3-1 reverses the bytes on their way in
+ * and out of AES, so in this order its halves need no swapping. */
+#ifndef WV_AES_H
+#define WV_AES_H
+
+#include "crypto/aes_tables.h"
+#include "wv_registers.h"
+
+struct wv_aes_state {
+    uint32_t c0, c1, c2, c3;
+};
+
+/* One column of a full round, less its key. */
+WV_INLINE uint32_t
+wv_aes_column(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
+{
+    return wv_aes_t0(a & 0xff) ^ wv_aes_t1((b >> 8) & 0xff) ^
+           wv_aes_t2((c >> 16) & 0xff) ^ wv_aes_t3(d >> 24);
+}
+
+/* One column of the last round, less its key. T0's middle bytes are the
+ * S-box, which therefore takes no memory of its own. */
+WV_INLINE uint32_t
+wv_aes_last_column(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
+{
+    return ((wv_aes_t0(a & 0xff) >> 8) & 0xff) |
+           (wv_aes_t0((b >> 8) & 0xff) & 0xff00) |
+           (wv_aes_t0((c >> 16) & 0xff) & 0xff0000) |
+           (wv_aes_t0(d >> 24) >> 8) << 24;
+}
+
+/* Adds what column 0 gives to each column of the next round. */
+WV_INLINE struct wv_aes_state
+wv_aes_spread(struct wv_aes_state next, uint32_t column)
+{
+    next.c0 ^= wv_aes_t0(column & 0xff);
+    next.c3 ^= wv_aes_t1((column >> 8) & 0xff);
+    next.c2 ^= wv_aes_t2((column >> 16) & 0xff);
+    next.c1 ^= wv_aes_t3(column >> 24);
+    return next;
+}
+
+/* Renames column 1 as column 0, and so on round. It costs no instruction. */
+WV_INLINE struct wv_aes_state
+wv_aes_turn(struct wv_aes_state state)
+{
+    struct wv_aes_state turned;
+
+    turned.c0 = state.c1;
+    turned.c1 = state.c2;
+    turned.c2 = state.c3;
+    turned.c3 = state.c0;
+    return turned;
+}
+
+WV_INLINE struct wv_aes_state
+wv_aes_load(WV_LMEM const uint32_t *words)
+{
+    struct wv_aes_state state;
+
+    state.c0 = words[0];
+    state.c1 = words[1];
+    state.c2 = words[2];
+    state.c3 = words[3];
+    return state;
+}
+
+/* Runs full rounds `first` to `end` - 1. */
+WV_INLINE struct wv_aes_state
+wv_aes_rounds(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
+              uint32_t first, uint32_t end)
+{
+    uint32_t round;
+
+    for (round = first; round < end; round++) {
+        struct wv_aes_state next = wv_aes_load(key->round_keys[round]);
+
+        next.c0 ^= wv_aes_column(s.c0, s.c1, s.c2, s.c3);
+        next.c1 ^= wv_aes_column(s.c1, s.c2, s.c3, s.c0);
+        next.c2 ^= wv_aes_column(s.c2, s.c3, s.c0, s.c1);
+        next.c3 ^= wv_aes_column(s.c3, s.c0, s.c1, s.c2);
+        s = next;
+    }
+    return s;
+}
+
+/* Encrypts a whole block. */
+WV_INLINE struct wv_aes_state
+wv_aes_encrypt(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
+               uint32_t rounds)
+{
+    struct wv_aes_state last = wv_aes_load(key->round_keys[rounds]);
+
+    s.c0 ^= key->round_keys[0][0];
+    s.c1 ^= key->round_keys[0][1];
+    s.c2 ^= key->round_keys[0][2];
+    s.c3 ^= key->round_keys[0][3];
+    s = wv_aes_rounds(s, key, 1, rounds);
+    last.c0 ^= wv_aes_last_column(s.c0, s.c1, s.c2, s.c3);
+    last.c1 ^= wv_aes_last_column(s.c1, s.c2, s.c3, s.c0);
+    last.c2 ^= wv_aes_last_column(s.c2, s.c3, s.c0, s.c1);
+    last.c3 ^= wv_aes_last_column(s.c3, s.c0, s.c1, s.c2);
+    return last;
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * What FF1 and FF3-1 (NIST SP 800-38G) share in radix 2. The value is cut
+ * into a left and a right half; even rounds add a function of the right half
+ * to the left, odd rounds the other way about.
+ *
+ * FF3-1 reads each half least significant bit first. The halves are reversed
+ * once as they are cut and once as they are joined, not in every round. */
+#ifndef WV_FEISTEL_H
+#define WV_FEISTEL_H
+
+#include "crypto/bits.h"
+#include "wv_registers.h"
+
+/* One value on its way through a permutation. Every engine permutes the low
+ * WV_SHAPE_BITS of it and leaves the rest alone. */
+struct wv_lane {
+    uint32_t value[4]; /* Least significant word first. */
+    uint32_t shape;
+    uint32_t slot;
+};
+
+struct wv_halves {
+    uint64_t left, right;
+};
+
+WV_INLINE uint32_t
+wv_feistel_rounds(uint32_t shape)
+{
+    return WV_SHAPE_FF1(shape) ? 10 : 8;
+}
+
+/* An odd bit goes to the right half in FF1, and to the left in FF3-1. */
+WV_INLINE uint32_t
+wv_right_bits(uint32_t shape)
+{
+    return (WV_SHAPE_BITS(shape) + WV_SHAPE_FF1(shape)) >> 1;
+}
+
+WV_INLINE uint32_t
+wv_left_bits(uint32_t shape)
+{
+    return WV_SHAPE_BITS(shape) - wv_right_bits(shape);
+}
+
+WV_INLINE uint32_t
+wv_longer_half_bits(uint32_t shape)
+{
+    return (WV_SHAPE_BITS(shape) + 1) >> 1;
+}
+
+WV_OUTLINE struct wv_halves
+wv_feistel_cut(WV_LMEM const struct wv_lane *lane)
+{
+    uint32_t left_bits = wv_left_bits(lane->shape);
+    uint32_t right_bits = wv_right_bits(lane->shape);
+    uint64_t low = (uint64_t)lane->value[1] << 32 | lane->value[0];
+    uint64_t high = (uint64_t)lane->value[3] << 32 | lane->value[2];
+    struct wv_halves halves;
+
+    /* Two shifts, since one of 64 is undefined. */
+    halves.left = (low >> 1) >> (right_bits - 1) | high << (64 - right_bits);
+    halves.left &= wv_mask(left_bits);
+    halves.right = low & wv_mask(right_bits);
+    if (!WV_SHAPE_FF1(lane->shape)) {
+        halves.left = wv_reverse(halves.left, left_bits);
+        halves.right = wv_reverse(halves.right, right_bits);
+    }
+    return halves;
+}
+
+/* Takes each half's new value XOR its old one, which spares masking off the
+ * bits that stay. */
+WV_OUTLINE void
+wv_feistel_join(WV_LMEM struct wv_lane *lane, struct wv_halves flipped)
+{
+    uint32_t right_bits = wv_right_bits(lane->shape);
+    uint64_t low, high;
+
+    if (!WV_SHAPE_FF1(lane->shape)) {
+        flipped.left = wv_reverse(flipped.left, wv_left_bits(lane->shape));
+        flipped.right = wv_reverse(flipped.right, right_bits);
+    }
+    low = (flipped.left << 1) << (right_bits - 1) | flipped.right;
+    high = flipped.left >> (64 - right_bits);
+    lane->value[0] ^= (uint32_t)low;
+    lane->value[1] ^= (uint32_t)(low >> 32);
+    lane->value[2] ^= (uint32_t)high;
+    lane->value[3] ^= (uint32_t)(high >> 32);
+}
+
+#endif

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * An address with its port, and the search for it among disjoint prefixes. */
+#ifndef WV_ENDPOINT_H
+#define WV_ENDPOINT_H
+
+#include "checksum.h"
+#include "platform.h"
+
+#define WV_ENDPOINT_PORT 4
+
+/* The address, least significant word first, then the port. IPv4 uses only
+ * word 0 of the address; the other three mean nothing. */
+struct wv_endpoint {
+    uint32_t word[5];
+};
+
+WV_INLINE void
+wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
+                WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t ipv6)
+{
+    if (ipv6) {
+        endpoint->word[3] = wv_read32(packet, at);
+        endpoint->word[2] = wv_read32(packet, at + 4);
+        endpoint->word[1] = wv_read32(packet, at + 8);
+        endpoint->word[0] = wv_read32(packet, at + 12);
+    } else {
+        endpoint->word[0] = wv_read32(packet, at);
+    }
+}
+
+/* Writes the address, and returns the change to checksums. */
+WV_INLINE uint64_t
+wv_address_edit(WV_LMEM const struct wv_endpoint *endpoint,
+                WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t ipv6)
+{
+    uint64_t change;
+
+    if (!ipv6)
+        return wv_edit32(packet, at, endpoint->word[0]);
+    change = wv_edit32(packet, at, endpoint->word[3]);
+    change += wv_edit32(packet, at + 4, endpoint->word[2]);
+    change += wv_edit32(packet, at + 8, endpoint->word[1]);
+    return change + wv_edit32(packet, at + 12, endpoint->word[0]);
+}
+
+/* Returns the bank offset of the only record that could hold the endpoint, or
+ * 0. The trie skips bits that tell no two records apart, so the caller still
+ * compares; a set of one costs no read. */
+WV_INLINE uint32_t
+wv_trie_candidate(WV_LMEM struct wv_worker *worker, uint32_t node,
+                  WV_LMEM const struct wv_endpoint *endpoint)
+{
+    while (node >> WV_NODE_WIDTH_SHIFT) {
+        uint32_t bits = endpoint->word[WV_NODE_WORD(node)];
+        uint32_t child =
+            (bits >> WV_NODE_SHIFT(node)) & ((1u << WV_NODE_WIDTH(node)) - 1);
+
+        node = wv_bank_word(worker, WV_NODE_BASE(node) + child);
+    }
+    return node;
+}
+
+/* Like wv_trie_candidate() for records that start with a struct wv_prefix,
+ * but returns 0 unless the prefix holds the address. */
+WV_INLINE uint32_t
+wv_trie_find(WV_LMEM struct wv_worker *worker, uint32_t root,
+             WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6)
+{
+    uint32_t record = wv_trie_candidate(worker, root, endpoint);
+    uint32_t words = ipv6 ? 4 : 1;
+    uint32_t i;
+
+    for (i = 0; record && i < words; i++) {
+        uint32_t mask = wv_bank_word(worker, record + WV_PREFIX_AT_MASK + i);
+
+        if ((endpoint->word[i] & mask) != wv_bank_word(worker, record + i))
+            record = 0;
+    }
+    return record;
+}
+
+#endif

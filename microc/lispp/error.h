@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Plans an ICMP error (RFC 5508). It is classified by its quote, whoever sent
+ * it. The quoted packet went the other way, so the subscriber is its
+ * destination in an outbound error and its source in an inbound one. */
+#ifndef WV_LISPP_ERROR_H
+#define WV_LISPP_ERROR_H
+
+#include "lispp/transport.h"
+
+/* wv_pass_or_refuse() for an address of a header. It uses job->endpoint. */
+WV_OUTLINE uint32_t
+wv_lispp_judge_address(WV_LMEM struct wv_worker *worker,
+                       WV_LMEM struct wv_packet *packet,
+                       WV_LMEM struct wv_job *job, uint32_t at,
+                       uint32_t refusal)
+{
+    wv_address_read(&job->endpoint, packet, at, job->ip.ipv6);
+    return wv_pass_or_refuse(worker, &job->endpoint, job->ip.ipv6, refusal);
+}
+
+WV_INLINE uint32_t
+wv_same_address(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t other,
+                uint32_t ipv6)
+{
+    uint32_t size = ipv6 ? 16 : 4;
+    uint32_t i;
+
+    for (i = 0; i < size; i += 4) {
+        if (wv_read32(packet, at + i) != wv_read32(packet, other + i))
+            return 0;
+    }
+    return 1;
+}
+
+/* The quote is about no subscriber, so the error may pass only if it shows
+ * none: not as its sender or receiver, nor, going out, as the quoted source. */
+WV_INLINE uint32_t
+wv_lispp_plan_foreign_error(WV_LMEM struct wv_worker *worker,
+                            WV_LMEM struct wv_packet *packet,
+                            WV_LMEM struct wv_job *job, uint32_t inbound)
+{
+    uint32_t own = wv_lispp_judge_address(
+        worker, packet, job, wv_ip_address_at(&job->outer, inbound),
+        WV_REASON_ICMP_QUOTE);
+    uint32_t quoted_at = wv_ip_address_at(&job->ip, WV_SOURCE);
+    uint32_t quoted;
+
+    if (inbound || quoted_at + (job->ip.ipv6 ? 16 : 4) > packet->size)
+        return own;
+    quoted = wv_lispp_judge_address(worker, packet, job, quoted_at,
+                                    WV_REASON_ICMP_QUOTE);
+    return quoted > own ? quoted : own; /* The later reason is the stricter. */
+}
+
+/* The quoted flow passes in clear. If a protected router or gateway sent the
+ * error, it goes out from that flow's address, since dropping it would break
+ * path MTU discovery. */
+WV_INLINE uint32_t
+wv_lispp_plan_passing_error(WV_LMEM struct wv_worker *worker,
+                            WV_LMEM struct wv_packet *packet,
+                            WV_LMEM struct wv_job *job, uint32_t reason)
+{
+    uint32_t sender_at = wv_ip_address_at(&job->outer, WV_SOURCE);
+
+    if (wv_same_address(packet, sender_at, job->address_at, job->ip.ipv6) ||
+        wv_lispp_judge_address(worker, packet, job, sender_at,
+                               WV_REASON_ICMP_QUOTE) != WV_REASON_ICMP_QUOTE)
+        return reason;
+    wv_address_read(&job->endpoint, packet, job->address_at, job->ip.ipv6);
+    job->port_at = 0;
+    job->checksum_at = 0;
+    job->lane.shape = WV_ENGINE_IDENTITY << WV_SHAPE_ENGINE_SHIFT;
+    return WV_REASON_ERROR_SOURCE;
+}
+
+/* job->ip is the error's header, and `fault` what is already wrong with it. */
+WV_OUTLINE uint32_t
+wv_lispp_plan_error(WV_LMEM struct wv_worker *worker,
+                    WV_LMEM struct wv_packet *packet,
+                    WV_LMEM struct wv_job *job, uint32_t inbound,
+                    uint32_t fault)
+{
+    uint32_t end = inbound ? WV_SOURCE : WV_DESTINATION;
+    uint32_t ipv6 = job->ip.ipv6;
+    uint32_t reason;
+
+    job->quoted = 1;
+    job->outer = job->ip;
+    job->ip.at = job->outer.transport + WV_ICMP_SIZE;
+    job->address_at = wv_ip_address_at(&job->ip, end);
+    job->pool = 0;
+    if (job->address_at + (ipv6 ? 16 : 4) <= packet->size) {
+        wv_address_read(&job->endpoint, packet, job->address_at, ipv6);
+        job->pool = wv_pool_find(worker, &job->endpoint, ipv6);
+    }
+    if (!job->pool)
+        return wv_lispp_plan_foreign_error(worker, packet, job, inbound);
+
+    if (inbound &&
+        !wv_same_address(packet, job->address_at,
+                         wv_ip_address_at(&job->outer, WV_DESTINATION), ipv6))
+        return WV_REASON_ICMP_QUOTE;
+    if (!fault && job->outer.fragment != WV_WHOLE)
+        fault = WV_REASON_FRAGMENT;
+    if (!fault && (wv_ip_check(packet, &job->ip, packet->size) ||
+                   wv_ip_parse(packet, &job->ip) ||
+                   job->ip.transport > job->outer.end ||
+                   job->ip.fragment == WV_LATER_FRAGMENT))
+        fault = WV_REASON_ICMP_QUOTE;
+
+    if (fault)
+        reason = wv_pass_or_refuse(worker, &job->endpoint, ipv6, fault);
+    else
+        reason =
+            wv_lispp_plan_any_transport(worker, packet, job, inbound, end);
+    if (inbound || reason < WV_FIRST_PASSED || reason >= WV_FIRST_DROPPED)
+        return reason;
+    reason = wv_lispp_plan_passing_error(worker, packet, job, reason);
+    return fault && reason == WV_REASON_ERROR_SOURCE ? fault : reason;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * What LISPP knows about one packet between its three steps: plan (read and
+ * decide), cipher, and commit (write). The card takes one job through them;
+ * a host takes a burst, so that the cipher runs wide. */
+#ifndef WV_LISPP_JOB_H
+#define WV_LISPP_JOB_H
+
+#include "crypto/feistel.h"
+#include "endpoint.h"
+#include "ip.h"
+#include "link.h"
+
+struct wv_job {
+    struct wv_lane lane;
+    /* The subscriber's end: as it came, then as it will leave. */
+    struct wv_endpoint endpoint;
+    uint32_t pool;   /* The offset of its record. */
+    uint32_t reason; /* The rule, once there is one. */
+
+    /* The header to translate. In an ICMP error it is the quoted one. */
+    struct wv_ip ip;
+    uint32_t address_at;
+    uint32_t port_at;     /* 0: the protocol has none. */
+    uint32_t checksum_at; /* 0: none to mend. */
+
+    uint32_t quoted;
+    struct wv_ip outer; /* The error's own header. */
+    struct wv_link link;
+};
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The mappings: which permutation an endpoint takes, and when it has arrived.
+ *
+ * The law: a rule may depend only on what both directions see unchanged, which
+ * is the protocol, the remote end, and sets that the permutation maps onto
+ * themselves. The whole is then a bijection, and no reply goes astray. */
+#ifndef WV_LISPP_MAPPING_H
+#define WV_LISPP_MAPPING_H
+
+#include "icmp.h"
+#include "lispp/job.h"
+#include "lispp/pool.h"
+
+enum wv_transport {
+    WV_TRANSPORT_TCP_UDP,
+    WV_TRANSPORT_OTHER_PORTS, /* DCCP and UDP-Lite. */
+    WV_TRANSPORT_ECHO,        /* Its identifier is its port. */
+    WV_TRANSPORT_PORTLESS,
+    WV_TRANSPORT_UNKNOWN
+};
+
+WV_INLINE uint32_t
+wv_transport_of(WV_LMEM const struct wv_ip *ip)
+{
+    uint32_t protocol = ip->protocol;
+
+    if (protocol == WV_PROTOCOL_TCP || protocol == WV_PROTOCOL_UDP)
+        return WV_TRANSPORT_TCP_UDP;
+    if (protocol == WV_PROTOCOL_DCCP || protocol == WV_PROTOCOL_UDP_LITE)
+        return WV_TRANSPORT_OTHER_PORTS;
+    if (wv_is_icmp(ip))
+        return WV_TRANSPORT_ECHO;
+    /* SCTP has ports, but its CRC covers them and not the addresses. */
+    if (protocol == WV_PROTOCOL_GRE || protocol == WV_PROTOCOL_ESP ||
+        protocol == WV_PROTOCOL_IPV4 || protocol == WV_PROTOCOL_IPV6 ||
+        protocol == WV_PROTOCOL_SCTP)
+        return WV_TRANSPORT_PORTLESS;
+    return WV_TRANSPORT_UNKNOWN;
+}
+
+WV_INLINE uint32_t
+wv_lispp_rule(WV_LMEM struct wv_worker *worker,
+              WV_LMEM const struct wv_pool *pool,
+              WV_LMEM const struct wv_job *job, uint32_t transport,
+              uint32_t remote_port)
+{
+    WV_LMEM const struct wv_endpoint *endpoint = &job->endpoint;
+    uint32_t remote = WV_REMOTE_ORDINARY;
+
+    if (wv_pool_exempts(worker, pool, endpoint, job->ip.ipv6,
+                        job->ip.protocol))
+        return WV_REASON_EXEMPT;
+    if (transport == WV_TRANSPORT_UNKNOWN)
+        return WV_REASON_PROTOCOL;
+    if (transport <= WV_TRANSPORT_OTHER_PORTS)
+        remote = wv_pool_remote_port(worker, pool, remote_port);
+    if (remote == WV_REMOTE_UNPROTECTED && transport == WV_TRANSPORT_TCP_UDP)
+        return WV_REASON_REMOTE_PORT;
+    if (pool->mapping == WV_MAPPING_PAPER)
+        return transport == WV_TRANSPORT_TCP_UDP ? WV_REASON_PAPER
+                                                 : WV_REASON_PROTOCOL;
+    if (WV_UNLIKELY(wv_pool_reserves(pool, endpoint, job->ip.ipv6)))
+        return WV_REASON_UNUSABLE_ADDRESS;
+    if (pool->mapping == WV_MAPPING_PAIRED || remote == WV_REMOTE_PAIRED ||
+        transport == WV_TRANSPORT_PORTLESS)
+        return WV_REASON_ADDRESS_MAP;
+    if (transport != WV_TRANSPORT_ECHO &&
+        wv_pool_keeps_port(worker, pool, endpoint->word[WV_ENDPOINT_PORT]))
+        return WV_REASON_ADDRESS_MAP;
+    return WV_REASON_PER_FLOW;
+}
+
+/* Chooses the rule for job->endpoint in job->pool, and loads the lane if that
+ * rule translates. Returns the rule's reason. */
+WV_INLINE uint32_t
+wv_lispp_choose(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
+                uint32_t inbound, uint32_t transport, uint32_t remote_port)
+{
+    WV_LMEM const struct wv_pool *pool = wv_pool_at(worker, job->pool);
+    WV_LMEM const uint32_t *word = job->endpoint.word;
+    WV_LMEM struct wv_lane *lane = &job->lane;
+    uint32_t reason = wv_lispp_rule(worker, pool, job, transport, remote_port);
+
+    if (reason <= WV_REASON_PAPER) {
+        /* address || port. The 16 bits that fall off are never host bits. */
+        lane->value[0] = word[0] << 16 | word[WV_ENDPOINT_PORT];
+        if (job->ip.ipv6) {
+            lane->value[1] = word[1] << 16 | word[0] >> 16;
+            lane->value[2] = word[2] << 16 | word[1] >> 16;
+            lane->value[3] = word[3] << 16 | word[2] >> 16;
+        } else {
+            lane->value[1] = word[0] >> 16;
+        }
+        lane->shape = pool->flow.shape | inbound << WV_SHAPE_DECRYPT_SHIFT;
+        lane->slot = pool->flow.slot;
+    } else if (reason == WV_REASON_ADDRESS_MAP) {
+        lane->value[0] = word[0];
+        lane->value[1] = word[1];
+        lane->value[2] = word[2];
+        lane->value[3] = word[3];
+        lane->shape = pool->address.shape | inbound << WV_SHAPE_DECRYPT_SHIFT;
+        lane->slot = pool->address.slot;
+    }
+    return reason;
+}
+
+/* Takes the lane's value as the new endpoint. Returns 0 if that is not
+ * allowed, and the lane must be permuted again. This cycle walk began on an
+ * allowed value, so it ends. */
+WV_INLINE uint32_t
+wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job)
+{
+    WV_LMEM const struct wv_pool *pool = wv_pool_at(worker, job->pool);
+    WV_LMEM const uint32_t *value = job->lane.value;
+    WV_LMEM uint32_t *word = job->endpoint.word;
+    uint32_t ipv6 = job->ip.ipv6;
+
+    if (job->reason <= WV_REASON_PAPER) {
+        uint32_t port = value[0] & 0xffff;
+
+        word[WV_ENDPOINT_PORT] = port;
+        word[0] = value[1] << 16 | value[0] >> 16;
+        if (ipv6) {
+            word[1] = value[2] << 16 | value[1] >> 16;
+            word[2] = value[3] << 16 | value[2] >> 16;
+            word[3] = (word[3] & 0xffff0000) | value[3] >> 16;
+        }
+        if (job->reason == WV_REASON_PAPER)
+            return 1;
+        if (WV_UNLIKELY(wv_pool_keeps_port(worker, pool, port)) &&
+            !wv_is_icmp(&job->ip))
+            return 0;
+    } else if (job->reason == WV_REASON_ADDRESS_MAP) {
+        word[0] = value[0];
+        word[1] = value[1];
+        word[2] = value[2];
+        word[3] = value[3];
+    } else {
+        return 1;
+    }
+    return !wv_pool_reserves(pool, &job->endpoint, ipv6) &&
+           !wv_pool_exempts(worker, pool, &job->endpoint, ipv6,
+                            job->ip.protocol);
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Questions about a pool: whose address is this, and may it be used? */
+#ifndef WV_LISPP_POOL_H
+#define WV_LISPP_POOL_H
+
+#include "endpoint.h"
+#include "wire.h"
+
+/* Stands for the protocol when only whole addresses should match. */
+#define WV_NO_SERVICE 0
+
+/* Returns the offset of the pool that holds the address, or 0. */
+WV_INLINE uint32_t
+wv_pool_find(WV_LMEM struct wv_worker *worker,
+             WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6)
+{
+    uint32_t root = wv_bank_word(worker, WV_BANK_AT_POOLS + ipv6);
+    uint32_t offset = wv_trie_candidate(worker, root, endpoint);
+    WV_LMEM const struct wv_prefix *prefix;
+    uint32_t differs;
+
+    if (!offset)
+        return 0;
+    prefix = &wv_pool_at(worker, offset)->prefix;
+    differs = (endpoint->word[0] & prefix->mask[0]) ^ prefix->network[0];
+    if (ipv6)
+        differs |=
+            ((endpoint->word[1] & prefix->mask[1]) ^ prefix->network[1]) |
+            ((endpoint->word[2] & prefix->mask[2]) ^ prefix->network[2]) |
+            ((endpoint->word[3] & prefix->mask[3]) ^ prefix->network[3]);
+    return differs ? 0 : offset;
+}
+
+WV_OUTLINE uint32_t
+wv_exemptions_hold(WV_LMEM struct wv_worker *worker, uint32_t root,
+                   WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6,
+                   uint32_t protocol)
+{
+    uint32_t record = wv_trie_find(worker, root, endpoint, ipv6);
+    uint32_t protocols;
+
+    if (!record)
+        return 0;
+    protocols = wv_bank_word(worker, record + WV_EXEMPTION_AT_PROTOCOLS);
+    if (!protocols)
+        return 1;
+    return protocol < 32 && ((protocols >> protocol) & 1) &&
+           wv_bank_word(worker, record + WV_EXEMPTION_AT_PORT) ==
+               endpoint->word[WV_ENDPOINT_PORT];
+}
+
+WV_INLINE uint32_t
+wv_pool_exempts(WV_LMEM struct wv_worker *worker,
+                WV_LMEM const struct wv_pool *pool,
+                WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6,
+                uint32_t protocol)
+{
+    return WV_UNLIKELY(pool->exemptions) &&
+           wv_exemptions_hold(worker, pool->exemptions, endpoint, ipv6,
+                              protocol);
+}
+
+/* Routers and filters take these for a network, a broadcast or an anycast. */
+WV_INLINE uint32_t
+wv_pool_reserves(WV_LMEM const struct wv_pool *pool,
+                 WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6)
+{
+    WV_LMEM const uint32_t *network = pool->prefix.network;
+
+    if (ipv6)
+        return endpoint->word[0] == network[0] &&
+               endpoint->word[1] == network[1] &&
+               endpoint->word[2] == network[2] &&
+               endpoint->word[3] == network[3];
+    /* The host bits of the last byte are all ones or all zeros. */
+    return ((endpoint->word[0] + 1) & ~pool->prefix.mask[0] & 0xff) <= 1;
+}
+
+WV_INLINE uint32_t
+wv_pool_keeps_port(WV_LMEM struct wv_worker *worker,
+                   WV_LMEM const struct wv_pool *pool, uint32_t port)
+{
+    return (wv_slot_word(worker, pool->kept_ports, port >> 5) >> (port & 31)) &
+           1;
+}
+
+/* Returns a WV_REMOTE. */
+WV_INLINE uint32_t
+wv_pool_remote_port(WV_LMEM struct wv_worker *worker,
+                    WV_LMEM const struct wv_pool *pool, uint32_t port)
+{
+    return (wv_slot_word(worker, pool->remote_ports, port >> 4) >>
+            ((port & 15) << 1)) &
+           3;
+}
+
+/* For an address that cannot be translated: returns WV_REASON_NOT_POOL or
+ * WV_REASON_EXEMPT if it may be shown, and `refusal` if it may not. */
+WV_OUTLINE uint32_t
+wv_pass_or_refuse(WV_LMEM struct wv_worker *worker,
+                  WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6,
+                  uint32_t refusal)
+{
+    uint32_t pool = wv_pool_find(worker, endpoint, ipv6);
+
+    if (!pool)
+        return WV_REASON_NOT_POOL;
+    if (wv_pool_exempts(worker, wv_pool_at(worker, pool), endpoint, ipv6,
+                        WV_NO_SERVICE))
+        return WV_REASON_EXEMPT;
+    return refusal;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * How a module sees a packet. A target defines these functions in its own
+ * target_packet.h, with a struct wv_packet that has at least:
+ *
+ *   size       the bytes that can be read and written;
+ *   wire_size  the frame's whole length, more only in a cut capture;
+ *   ethertype  the last one that the front end read;
+ *   network    the offset of what that ethertype names.
+ *
+ * Values are numbers, so big-endian in the packet. Offsets count from the
+ * start of the frame, and the caller checks them against `size`. 16- and
+ * 32-bit fields lie an even number of bytes from `network`. */
+#ifndef WV_PACKET_H
+#define WV_PACKET_H
+
+#include "dialect.h"
+
+struct wv_packet;
+
+WV_INLINE uint32_t wv_read8(WV_LMEM struct wv_packet *packet, uint32_t at);
+WV_INLINE uint32_t wv_read16(WV_LMEM struct wv_packet *packet, uint32_t at);
+WV_INLINE uint32_t wv_read32(WV_LMEM struct wv_packet *packet, uint32_t at);
+
+WV_INLINE void wv_write16(WV_LMEM struct wv_packet *packet, uint32_t at,
+                          uint32_t value);
+WV_INLINE void wv_write32(WV_LMEM struct wv_packet *packet, uint32_t at,
+                          uint32_t value);
+
+#include "target_packet.h"
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * All that a module may ask of the machine. A target defines struct wv_worker
+ * and these functions in its own target_platform.h.
+ *
+ * A worker is one thread. While it is inside a bank, everything that it reads
+ * here belongs to one whole configuration. */
+#ifndef WV_PLATFORM_H
+#define WV_PLATFORM_H
+
+#include "dialect.h"
+#include "wv_registers.h"
+
+struct wv_worker;
+
+/* Reads the generation word afresh. */
+WV_INLINE uint32_t wv_generation(WV_LMEM struct wv_worker *worker);
+
+/* Count the worker in and out of a generation's bank. The host sees the count
+ * go up before the worker reads anything more. */
+WV_INLINE void wv_bank_count_in(WV_LMEM struct wv_worker *worker,
+                                uint32_t generation);
+WV_INLINE void wv_bank_count_out(WV_LMEM struct wv_worker *worker);
+
+/* Reads a word of the worker's bank. */
+WV_INLINE uint32_t wv_bank_word(WV_LMEM struct wv_worker *worker,
+                                uint32_t offset);
+
+/* Reads word `index` of a slot. */
+WV_INLINE uint32_t wv_slot_word(WV_LMEM struct wv_worker *worker,
+                                uint32_t slot, uint32_t index);
+
+/* Brings a pool's record near. It lasts until the worker's next call. */
+WV_INLINE WV_LMEM const struct wv_pool *
+wv_pool_at(WV_LMEM struct wv_worker *worker, uint32_t offset);
+
+/* Brings a key schedule near, and holds it there until it is released. */
+WV_INLINE WV_LMEM const struct wv_schedule *
+wv_schedule_hold(WV_LMEM struct wv_worker *worker, uint32_t slot);
+WV_INLINE void wv_schedule_release(WV_LMEM struct wv_worker *worker);
+
+/* Counts one packet of `size` bytes under a WV_REASON. */
+WV_INLINE void wv_count(WV_LMEM struct wv_worker *worker, uint32_t inbound,
+                        uint32_t reason, uint32_t size);
+
+#include "target_platform.h"
+
+/* Enters the current bank and returns its generation, 0 if there is no
+ * configuration yet. The host writes only a bank that is spare and empty; if
+ * it flipped before it could see this worker, the second read says so. */
+WV_INLINE uint32_t
+wv_bank_enter(WV_LMEM struct wv_worker *worker)
+{
+    for (;;) {
+        uint32_t generation = wv_generation(worker);
+
+        wv_bank_count_in(worker, generation);
+        if (!WV_UNLIKELY(wv_generation(worker) != generation))
+            return generation;
+        wv_bank_count_out(worker);
+    }
+}
+
+#endif

@@ -1,0 +1,18 @@
+generated_headers = custom_target(
+  output: ['wv_registers.h', 'wv_aes_words.h'],
+  command: [python, '-B', '-m', 'wireveil_tables.c_header', '@OUTDIR@'],
+  env: {'PYTHONPATH': meson.current_source_dir()},
+  depend_files: files(
+    'wireveil_tables/aes.py',
+    'wireveil_tables/c_header.py',
+    'wireveil_tables/reasons.py',
+    'wireveil_tables/registers.py',
+  ),
+)
+tables = declare_dependency(sources: generated_headers, include_directories: '.')
+
+install_subdir(
+  'wireveil_tables',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['__pycache__'],
+)

@@ -1,0 +1,1 @@
+"""What the firmware and the host must agree on, described once."""

@@ -1,0 +1,78 @@
+"""Prints the tables as C89 headers: `python -m wireveil_tables.c_header DIRECTORY`."""
+
+import ctypes
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from wireveil_tables import aes, registers
+from wireveil_tables.reasons import REASONS, Action
+
+
+def _declaration(name: str, kind: type) -> str:
+    while issubclass(kind, ctypes.Array):
+        name += f"[{len(kind())}]"
+        kind = vars(kind)["_type_"]
+    if issubclass(kind, ctypes.Structure):
+        return f"struct wv_{kind.__name__.lower()} {name}"
+    return f"uint32_t {name}"
+
+
+def _register_lines() -> Iterator[str]:
+    yield "#include <stdint.h>"
+    for name, value in vars(registers).items():
+        if isinstance(value, registers.Field):
+            yield f"#define WV_{name}_SHIFT {value.shift}"
+            yield f"#define WV_{name}(word) (((word) >> {value.shift}) & {2**value.width - 1:#x}u)"
+        elif name.isupper() and isinstance(value, int):
+            yield f"#define WV_{name} {value}u"
+    for enum in registers.ENUMS:
+        for name, member in enum.__members__.items():
+            yield f"#define WV_{enum.__name__.upper()}_{name} {member.value}u"
+    for number, reason in enumerate(REASONS):
+        yield f"#define WV_REASON_{reason.name.upper().replace('-', '_')} {number}u"
+    actions = [reason.action for reason in REASONS]
+    for action in Action:
+        yield f"#define WV_FIRST_{action.name} {actions.index(action)}u"
+    yield f"#define WV_REASON_COUNT {len(REASONS)}u"
+    for structure in registers.STRUCTURES:
+        name = structure.__name__
+        yield f"struct wv_{name.lower()} {{"
+        yield from (f"    {_declaration(field, kind)};" for field, kind, *_ in structure._fields_)
+        yield "};"
+        yield f"#define WV_{name.upper()}_WORDS {ctypes.sizeof(structure) // 4}u"
+        for field, *_ in structure._fields_:
+            offset = getattr(structure, field).offset // 4
+            yield f"#define WV_{name.upper()}_AT_{field.upper()} {offset}u"
+
+
+def _initialiser(name: str, words: Iterable[int]) -> str:
+    lines = textwrap.wrap(", ".join(f"{value:#010x}u" for value in words), 74)
+    return " \\\n    ".join([f"#define {name} {{", *lines, "}"])
+
+
+def _aes_lines() -> Iterator[str]:
+    for row in range(4):
+        yield _initialiser(f"WV_AES_T{row}_WORDS", aes.t_table(row))
+
+
+HEADERS: dict[str, Callable[[], Iterator[str]]] = {
+    "wv_registers.h": _register_lines,
+    "wv_aes_words.h": _aes_lines,
+}
+
+
+def write_headers(directory: Path) -> None:
+    for name, lines in HEADERS.items():
+        guard = name.upper().replace(".", "_")
+        opening = [
+            "/* Generated from tables/. Do not edit. */",
+            f"#ifndef {guard}",
+            f"#define {guard}",
+        ]
+        (directory / name).write_text("\n".join([*opening, *lines(), "#endif", ""]))
+
+
+if __name__ == "__main__":
+    write_headers(Path(sys.argv[1]))

@@ -1,0 +1,50 @@
+"""Every fate that a packet can meet. Each has a counter."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Action(Enum):
+    TRANSLATED = "translated"
+    PASSED = "passed"
+    DROPPED = "dropped"
+
+
+class Reason(NamedTuple):
+    name: str
+    action: Action
+    meaning: str
+    exposes: bool = False  # outbound, the packet leaves with a real pool address
+
+
+_T, _P, _D = Action.TRANSLATED, Action.PASSED, Action.DROPPED
+
+# In order of action, so that the firmware tells them apart by one comparison.
+REASONS = (
+    Reason("per-flow", _T, "address and port are encrypted together, until the result is allowed"),
+    Reason("paper", _T, "address and port are encrypted together, once"),
+    Reason("address-map", _T, "the address takes the address map; the rest is kept"),
+    Reason(
+        "error-source",
+        _T,
+        "an ICMP error about a flow that passes takes that flow's address, to hide its sender",
+        exposes=True,
+    ),
+    Reason("not-pool", _P, "the subscriber's end is in no pool"),
+    Reason("not-ip", _P, "the frame carries no IP"),
+    Reason("link-control", _P, "ARP, ND or routing that comes from no protected address"),
+    Reason("exempt", _P, "the pool's `exempt` lists this address or service", exposes=True),
+    Reason("remote-port", _P, "the pool's `remote_ports` leaves this port out", exposes=True),
+    Reason("no-configuration", _D, "the device has not been given a configuration"),
+    Reason("unusable-address", _D, "the pool's first or last address, or one ending in .0 or .255"),
+    Reason("truncated", _D, "the frame ends inside a header that must be read or changed"),
+    Reason("malformed", _D, "a version or a length field is wrong"),
+    Reason("protocol", _D, "the pool's mapping cannot carry this protocol"),
+    Reason("ip-option", _D, "an option or extension header that routes or records addresses"),
+    Reason("fragment", _D, "a fragment of a larger datagram"),
+    Reason("icmp-type", _D, "an ICMP message that is neither an echo nor a translatable error"),
+    Reason("icmp-quote", _D, "an ICMP error whose quote is too short or does not match it"),
+    Reason("protected-link-control", _D, "ARP, ND or routing from a protected address"),
+    Reason("mpls", _D, "a pool address under an MPLS label"),
+    Reason("link-layer", _D, "a link type that is not known, or too many tags or labels"),
+)

@@ -1,0 +1,179 @@
+"""The register map. The host packs these structures; `c_header` prints them.
+
+Everything is a 32-bit word, because only words keep their value between a
+little-endian host and a big-endian microengine. Wider numbers are arrays
+with the least significant word first.
+"""
+
+from ctypes import LittleEndianStructure
+from ctypes import c_uint32 as word
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+from wireveil_tables.reasons import REASONS
+
+MAGIC = 0x5756454C  # "WVEL"
+LAYOUT_VERSION = 1
+
+AES_MAX_ROUNDS = 14
+FEISTEL_MAX_ROUNDS = 10
+
+# Round tables have 16-bit entries up to the first width, then 32-bit ones.
+ROUND_TABLE_NARROW_BITS = 32
+ROUND_TABLE_MAX_BITS = 40
+
+SLOT_MEMORIES = 3
+# Slots start on a cache line, which is also a whole burst on the card.
+SLOT_ALIGN_WORDS = 16
+
+
+class Field(NamedTuple):
+    """Some bits of a word."""
+
+    shift: int
+    width: int
+
+    def pack(self, value: int) -> int:
+        if not 0 <= value < 1 << self.width:
+            raise OverflowError(f"{value} needs more than {self.width} bits")
+        return value << self.shift
+
+    def unpack(self, packed: int) -> int:
+        return packed >> self.shift & ((1 << self.width) - 1)
+
+
+# A shape is all that an engine must know besides the key, so packets with
+# equal shapes can go through it side by side.
+SHAPE_BITS = Field(0, 8)
+SHAPE_AES_ROUNDS = Field(8, 4)
+SHAPE_ENGINE = Field(12, 3)
+SHAPE_FF1 = Field(15, 1)
+SHAPE_DECRYPT = Field(16, 1)
+
+# A slot reference: which memory, nearest first, and the word in this bank's
+# half of it.
+SLOT_OFFSET = Field(0, 28)
+SLOT_MEMORY = Field(28, 2)
+
+# A trie node picks WIDTH bits of one word of the key as an index into the
+# nodes at BASE. With no width it is a leaf, and BASE is its record (0: none).
+NODE_BASE = Field(0, 20)
+NODE_WIDTH = Field(20, 4)
+NODE_SHIFT = Field(24, 5)
+NODE_WORD = Field(29, 3)
+
+
+class Engine(IntEnum):
+    IDENTITY = 0
+    SHUFFLE = 1
+    T_TABLE = 2
+    ROUND_TABLE = 3
+    VECTOR = 4
+
+
+class Feature(IntFlag):
+    """What an image holds."""
+
+    LISPP = 1 << 0
+    T_TABLE = 1 << 8
+    ROUND_TABLE = 1 << 9
+    VECTOR = 1 << 10
+
+
+class Mapping(IntEnum):
+    PER_FLOW = 0
+    PAIRED = 1
+    PAPER = 2
+
+
+class Remote(IntEnum):
+    """What a remote port asks for; two bits each in a pool's table."""
+
+    ORDINARY = 0
+    PAIRED = 1
+    UNPROTECTED = 2
+
+
+class Control(LittleEndianStructure):
+    """Written by the firmware, but for the generation."""
+
+    _fields_ = (
+        ("magic", word),
+        ("layout_version", word),
+        ("features", word),
+        ("bank_words", word),
+        ("slot_words", word * SLOT_MEMORIES),  # for each bank
+        ("reserved", word),
+        # Alone in its 64 bits, which is the least that a host can write on a card.
+        ("generation", word),  # 0: no configuration; else bank = generation & 1
+        ("beside_generation", word),
+    )
+
+
+class Bank(LittleEndianStructure):
+    """The start of a bank. Trie nodes and their records follow it."""
+
+    _fields_ = (
+        ("pools", word * 2),  # trie roots: IPv4, IPv6
+        ("slot_words", word * SLOT_MEMORIES),  # in use, so to be erased
+        ("epoch_seconds", word),  # 0: every key is fixed
+        ("epoch_start", word * 2),
+    )
+
+
+class Permutation(LittleEndianStructure):
+    _fields_ = (("shape", word), ("slot", word))
+
+
+class Prefix(LittleEndianStructure):
+    _fields_ = (("network", word * 4), ("mask", word * 4))
+
+
+class Pool(LittleEndianStructure):
+    _fields_ = (
+        ("prefix", Prefix),
+        ("mapping", word),
+        ("exemptions", word),  # trie root
+        ("kept_ports", word),  # slot: a bit for each port
+        ("remote_ports", word),  # slot: a Remote for each port
+        ("flow", Permutation),  # of host bits and port
+        ("address", Permutation),  # of host bits alone
+    )
+
+
+class Exemption(LittleEndianStructure):
+    _fields_ = (
+        ("prefix", Prefix),
+        ("port", word),
+        ("protocols", word),  # bit n: IP protocol n; 0: the whole prefix
+    )
+
+
+class Schedule(LittleEndianStructure):
+    """A key and tweak, expanded. AES columns have their first byte lowest."""
+
+    _fields_ = (
+        # Each Feistel round's block for a half of zero, XOR round key 0.
+        ("whitening", word * 4 * FEISTEL_MAX_ROUNDS),
+        # AES's first round over the columns that no half reaches.
+        ("first_round", word * 4 * FEISTEL_MAX_ROUNDS),
+        ("round_keys", word * 4 * (AES_MAX_ROUNDS + 1)),
+    )
+
+
+class Counter(LittleEndianStructure):
+    _fields_ = (("packets", word * 2), ("bytes", word * 2))
+
+
+class Tally(LittleEndianStructure):
+    """What workers write. It lives outside the banks."""
+
+    _fields_ = (
+        ("users", word * 2),  # workers inside each bank
+        ("reserved", word * 2),
+        ("counters", Counter * len(REASONS) * 2),  # outbound, then inbound
+    )
+
+
+STRUCTURES = (Control, Bank, Permutation, Prefix, Pool, Exemption, Schedule, Counter, Tally)
+ENUMS = (Engine, Feature, Mapping, Remote)
