@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "forwarder.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <time.h>
+
+#include <rte_cycles.h>
+#include <rte_ethdev.h>
+
+#include "front_end.h"
+
+/* Long enough for a nearby peer's answer to find the worker awake. */
+#define SPIN_MICROSECONDS 200
+/* How soon a sleeping worker notices that it should stop. */
+#define POLL_MILLISECONDS 100
+/* With no socket to wait on: a full ring outlasts it at 10 Gbit/s. */
+#define NAP_NANOSECONDS 80000
+
+static unsigned
+forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
+{
+    struct rte_mbuf *buffers[WV_BURST_SIZE];
+    unsigned count = rte_eth_rx_burst(self->ports[side].id, (uint16_t)queue,
+                                      buffers, WV_BURST_SIZE);
+    unsigned kept = count, sent;
+    uint64_t drops;
+
+    if (count == 0)
+        return 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct wv_packet *packet = &self->burst.packets[i];
+
+        packet->data = rte_pktmbuf_mtod(buffers[i], uint8_t *);
+        packet->size = rte_pktmbuf_data_len(buffers[i]);
+        packet->wire_size = rte_pktmbuf_pkt_len(buffers[i]);
+        wv_front_end_parse(packet);
+    }
+    drops = wv_burst_run(&self->worker, &self->burst, count,
+                         (enum wv_direction)side);
+    if (drops) {
+        kept = 0;
+        for (unsigned i = 0; i < count; i++) {
+            if (drops >> i & 1)
+                rte_pktmbuf_free(buffers[i]);
+            else
+                buffers[kept++] = buffers[i];
+        }
+    }
+    sent = rte_eth_tx_burst(self->ports[!side].id, (uint16_t)self->number,
+                            buffers, (uint16_t)kept);
+    if (sent < kept) {
+        rte_pktmbuf_free_bulk(buffers + sent, kept - sent);
+        __atomic_fetch_add(&self->unsent[!side], kept - sent,
+                           __ATOMIC_RELAXED);
+    }
+    return count;
+}
+
+static unsigned
+forward_all(struct wv_forwarder *self)
+{
+    unsigned count = 0;
+
+    for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++) {
+        for (unsigned q = self->number; q < self->ports[side].queues;
+             q += self->step)
+            count += forward(self, side, q);
+    }
+    return count;
+}
+
+static void
+sleep_until_traffic(const struct wv_forwarder *self)
+{
+    const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
+    struct pollfd sockets[WV_SIDES * WV_MAX_QUEUES];
+    nfds_t count = 0;
+    bool pollable = true;
+
+    for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++) {
+        const struct wv_port *port = &self->ports[side];
+
+        for (unsigned q = self->number; q < port->queues; q += self->step) {
+            sockets[count++] = (struct pollfd){port->sockets[q], POLLIN, 0};
+            pollable &= port->sockets[q] >= 0;
+        }
+    }
+    if (pollable && poll(sockets, count, POLL_MILLISECONDS) >= 0) {
+        /* A socket whose link is down wakes poll() at once, for ever. */
+        for (nfds_t i = 0; i < count; i++)
+            pollable &= !(sockets[i].revents & ~POLLIN);
+    }
+    if (!pollable)
+        nanosleep(&nap, NULL);
+}
+
+int
+wv_forwarder_run(void *argument)
+{
+    struct wv_forwarder *self = argument;
+    uint64_t spin = rte_get_tsc_hz() / US_PER_S * SPIN_MICROSECONDS;
+    uint64_t idle_since = 0;
+
+    while (!__atomic_load_n(&self->stopping, __ATOMIC_RELAXED)) {
+        if (forward_all(self))
+            idle_since = 0;
+        else if (!idle_since)
+            idle_since = rte_rdtsc();
+        else if (rte_rdtsc() - idle_since < spin)
+            sched_yield(); /* The peer may be waiting for this very core. */
+        else
+            sleep_until_traffic(self);
+    }
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * One worker of the software NIC. It shares no queue, buffer pool or counter
+ * with another, so nothing on the packet path takes a lock. */
+#ifndef WV_FORWARDER_H
+#define WV_FORWARDER_H
+
+#include "burst.h"
+#include "port.h"
+
+enum wv_side { WV_INSIDE = WV_OUTBOUND, WV_OUTSIDE = WV_INBOUND, WV_SIDES };
+
+struct wv_forwarder {
+    _Alignas(128) struct wv_worker worker;
+    const struct wv_port *ports;
+    /* It reads queues number, number + step, ... and sends on queue number. */
+    unsigned number, step;
+    bool stopping;
+    uint64_t unsent[WV_SIDES]; /* Refused by a full transmit queue. */
+    struct wv_burst burst;
+};
+
+/* Forwards until `stopping` is set. Its argument is the struct wv_forwarder. */
+int wv_forwarder_run(void *argument);
+
+#endif

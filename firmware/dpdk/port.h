@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * A DPDK port, set up to pass every frame exactly as it came. */
+#ifndef WV_PORT_H
+#define WV_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include <rte_mempool.h>
+
+#define WV_MAX_QUEUES 256
+#define WV_RING_SIZE 2048
+
+struct wv_port {
+    const char *device; /* A DPDK device string. */
+    uint16_t id;
+    unsigned queues;
+    /* The kernel socket behind each receive queue, or -1. */
+    int sockets[WV_MAX_QUEUES];
+};
+
+/* These say why they fail, on standard error. */
+
+/* Probes the device, and sets `queues` to the most that it can receive on. */
+bool wv_port_open(struct wv_port *port);
+
+/* Starts `queues` receive queues, and a transmit queue for each worker. Queue
+ * q takes its buffers from pools[q % workers]. */
+bool wv_port_start(struct wv_port *port, unsigned workers, unsigned mtu,
+                   struct rte_mempool **pools);
+
+/* Whether every queue must be read, since the kernel spreads packets over
+ * them; otherwise the port has as many as it is asked for. */
+bool wv_port_queues_are_fixed(const struct wv_port *port);
+
+unsigned wv_port_max_workers(const struct wv_port *port);
+
+/* Prints the driver's counters as a JSON object. */
+void wv_port_report(const struct wv_port *port, uint64_t unsent, FILE *out);
+
+void wv_port_close(struct wv_port *port);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * A burst of packets through the data plane, a step at a time. */
+#ifndef WV_BURST_H
+#define WV_BURST_H
+
+#include "engines/engines.h"
+#include "lispp/job.h"
+
+#define WV_BURST_SIZE WV_MAX_LANES
+
+enum wv_direction {
+    WV_OUTBOUND = 0,
+    WV_INBOUND = 1,
+    WV_EITHER_WAY /* For a capture of both: the packet's addresses decide. */
+};
+
+struct wv_burst {
+    struct wv_packet packets[WV_BURST_SIZE];
+    struct wv_job jobs[WV_BURST_SIZE];
+};
+
+/* Translates and counts the first `count` packets, which a front end has
+ * parsed, under one configuration. Returns a bit for each one to drop. */
+uint64_t wv_burst_run(struct wv_worker *worker, struct wv_burst *burst,
+                      unsigned count, enum wv_direction direction);
+
+/* The cipher step alone, for planned jobs. It overwrites `lanes`. */
+void wv_burst_cipher(struct wv_worker *worker, struct wv_lane **lanes,
+                     unsigned count);
+
+#endif

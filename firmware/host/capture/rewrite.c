@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "rewrite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "link_type.h"
+#include "writer.h"
+
+#define NANOSECONDS 1000000000
+
+struct wv_rewrite {
+    struct wv_worker worker;
+    enum wv_direction direction;
+    bool by_port;
+    struct wv_interface port; /* Both of them, once declared. */
+    bool has_time;
+    int64_t last_second;
+    char damage[128];
+    uint8_t *out;
+    unsigned queued;
+    struct wv_capture_item items[WV_BURST_SIZE];
+    struct wv_burst burst;
+    struct wv_capture_reader reader;
+};
+
+struct wv_rewrite *
+wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
+               int by_port)
+{
+    struct wv_rewrite *rewrite = calloc(1, sizeof(*rewrite));
+
+    if (rewrite) {
+        rewrite->worker = wv_worker_of(device, 0);
+        rewrite->direction = direction;
+        rewrite->by_port = by_port;
+    }
+    return rewrite;
+}
+
+void
+wv_rewrite_free(struct wv_rewrite *rewrite)
+{
+    free(rewrite);
+}
+
+static void
+write_packet(struct wv_rewrite *rewrite, struct wv_capture_item *item)
+{
+    const struct wv_interface *interface =
+        &rewrite->reader.interfaces[item->interface];
+
+    if (rewrite->by_port) {
+        item->interface = rewrite->direction == WV_OUTBOUND;
+        item->direction = 0;
+        item->ticks = (uint64_t)((__uint128_t)item->ticks * NANOSECONDS /
+                                 interface->ticks_per_second);
+        rewrite->out =
+            wv_pcapng_write_packet(rewrite->out, &rewrite->port, item);
+    } else if (rewrite->reader.format == WV_FORMAT_PCAP) {
+        rewrite->out =
+            wv_pcap_write_packet(rewrite->out, &rewrite->reader, item);
+    } else {
+        rewrite->out = wv_pcapng_write_packet(rewrite->out, interface, item);
+    }
+}
+
+static void
+flush(struct wv_rewrite *rewrite)
+{
+    uint64_t drops = wv_burst_run(&rewrite->worker, &rewrite->burst,
+                                  rewrite->queued, rewrite->direction);
+
+    for (unsigned i = 0; i < rewrite->queued; i++) {
+        if (!(drops >> i & 1))
+            write_packet(rewrite, &rewrite->items[i]);
+    }
+    rewrite->queued = 0;
+}
+
+static void
+queue(struct wv_rewrite *rewrite, const struct wv_capture_item *item)
+{
+    struct wv_packet *packet = &rewrite->burst.packets[rewrite->queued];
+
+    packet->data = item->data;
+    packet->size = item->size;
+    packet->wire_size = item->wire_size;
+    if (!wv_link_type_parse(
+            packet, rewrite->reader.interfaces[item->interface].link_type))
+        wv_count(&rewrite->worker, rewrite->direction == WV_INBOUND,
+                 WV_REASON_LINK_LAYER, item->wire_size);
+    else if (++rewrite->queued == WV_BURST_SIZE)
+        flush(rewrite);
+}
+
+/* The ports take the first interface's link type. Returns what is wrong. */
+static const char *
+declare_ports(struct wv_rewrite *rewrite, uint32_t link_type)
+{
+    struct wv_interface inside = {.link_type = link_type,
+                                  .resolution = WV_PCAPNG_NANOSECONDS,
+                                  .ticks_per_second = NANOSECONDS,
+                                  .name = "inside"};
+
+    if (rewrite->port.ticks_per_second)
+        return link_type == rewrite->port.link_type
+                   ? NULL
+                   : "one port cannot have two link types; use --direction";
+    rewrite->port = inside;
+    snprintf(rewrite->port.name, sizeof(rewrite->port.name), "outside");
+    rewrite->out = wv_pcapng_write_section(rewrite->out);
+    rewrite->out = wv_pcapng_write_interface(rewrite->out, &inside);
+    rewrite->out = wv_pcapng_write_interface(rewrite->out, &rewrite->port);
+    return NULL;
+}
+
+/* Writes an item that is not a packet. Returns what is wrong. */
+static const char *
+write_declaration(struct wv_rewrite *rewrite, enum wv_item_kind kind,
+                  const uint8_t *bytes)
+{
+    const struct wv_capture_reader *reader = &rewrite->reader;
+    const struct wv_interface *interface;
+    struct wv_packet empty = {0};
+
+    if (kind == WV_ITEM_SECTION && !rewrite->by_port)
+        rewrite->out = wv_pcapng_write_section(rewrite->out);
+    if (kind != WV_ITEM_PCAP_HEADER && kind != WV_ITEM_INTERFACE)
+        return NULL;
+    interface = &reader->interfaces[reader->interface_count - 1];
+    if (kind == WV_ITEM_PCAP_HEADER &&
+        !wv_link_type_parse(&empty, interface->link_type)) {
+        snprintf(rewrite->damage, sizeof(rewrite->damage),
+                 "link type %u is not Ethernet, Linux cooked, raw IP, "
+                 "BSD loopback or PPP",
+                 interface->link_type);
+        return rewrite->damage;
+    }
+    if (rewrite->by_port)
+        return declare_ports(rewrite, interface->link_type);
+    rewrite->out = kind == WV_ITEM_INTERFACE
+                       ? wv_pcapng_write_interface(rewrite->out, interface)
+                       : wv_pcap_write_header(rewrite->out, reader, bytes);
+    return NULL;
+}
+
+/* Whether a packet may go on. One with no time takes the last packet's. */
+static bool
+keys_fit(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
+         struct wv_capture_item *item)
+{
+    if (item->timed) {
+        rewrite->has_time = true;
+        rewrite->last_second = item->seconds;
+    }
+    item->seconds = state->wanted = rewrite->last_second;
+    if (item->seconds >= state->first_second &&
+        item->seconds <= state->last_second)
+        return true;
+    if (!rewrite->has_time)
+        state->damage = "it has no time stamp to choose the keys by";
+    return false;
+}
+
+enum wv_rewrite_stop
+wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
+                uint8_t *in, size_t size, uint8_t *out)
+{
+    struct wv_capture_reader *reader = &rewrite->reader;
+    enum wv_rewrite_stop stop = WV_REWRITE_NEEDS_INPUT;
+    size_t at = 0;
+
+    rewrite->out = out;
+    while (!state->damage) {
+        struct wv_capture_item *item;
+        enum wv_item_kind kind;
+
+        /* Queued packets need the interfaces that a new section replaces. */
+        if (reader->format == WV_FORMAT_PCAPNG && at < size &&
+            in[at] == (WV_PCAPNG_SECTION & 0xff))
+            flush(rewrite);
+        item = &rewrite->items[rewrite->queued];
+        kind = wv_capture_next(reader, in + at, size - at, item);
+        if (kind == WV_ITEM_INCOMPLETE)
+            break;
+        if (kind == WV_ITEM_DAMAGE) {
+            state->damage = reader->damage;
+        } else if (kind != WV_ITEM_PACKET) {
+            state->damage = write_declaration(rewrite, kind, in + at);
+            at += item->span;
+            flush(rewrite);
+        } else if (keys_fit(rewrite, state, item)) {
+            state->packets++;
+            at += item->span;
+            queue(rewrite, item);
+        } else {
+            stop = WV_REWRITE_NEEDS_KEYS;
+            break;
+        }
+    }
+    flush(rewrite);
+    state->notes = reader->notes;
+    state->consumed = at;
+    state->produced = (size_t)(rewrite->out - out);
+    return state->damage ? WV_REWRITE_DAMAGED : stop;
+}

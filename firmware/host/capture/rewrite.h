@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * A capture through the data plane, a buffer at a time. The caller moves the
+ * bytes, and changes the keys when a packet's time asks for it. */
+#ifndef WV_CAPTURE_REWRITE_H
+#define WV_CAPTURE_REWRITE_H
+
+#include "burst.h"
+
+enum wv_rewrite_stop {
+    WV_REWRITE_NEEDS_INPUT,
+    WV_REWRITE_NEEDS_KEYS, /* For the second in `wanted`. */
+    WV_REWRITE_DAMAGED     /* As `damage` says. */
+};
+
+struct wv_rewrite_state {
+    /* Set by the caller: the seconds, inclusive, that the device's keys fit. */
+    int64_t first_second, last_second;
+
+    int64_t wanted;
+    uint64_t packets; /* Read, in all. */
+    uint64_t notes;   /* Metadata left out, in all. */
+    size_t consumed, produced;
+    const char *damage;
+};
+
+struct wv_rewrite;
+
+/* With `by_port`, it writes pcapng with an interface for each egress port. */
+WV_EXPORT struct wv_rewrite *wv_rewrite_new(struct wv_device *device,
+                                            enum wv_direction direction,
+                                            int by_port);
+WV_EXPORT void wv_rewrite_free(struct wv_rewrite *rewrite);
+
+/* Takes whole items from `in`, which it alters. `out` has room for twice
+ * `size` and 256 bytes more. */
+WV_EXPORT enum wv_rewrite_stop wv_rewrite_feed(struct wv_rewrite *rewrite,
+                                               struct wv_rewrite_state *state,
+                                               uint8_t *in, size_t size,
+                                               uint8_t *out);
+
+#endif

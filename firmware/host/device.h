@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The memory of a software device: what a card exports as run-time symbols.
+ * It is sparse, so only the pages in use cost anything. */
+#ifndef WV_DEVICE_H
+#define WV_DEVICE_H
+
+#include <stddef.h>
+
+#include "api.h"
+#include "wv_registers.h"
+
+#define WV_MAX_WORKERS 64
+#define WV_DEVICE_BANK_WORDS (1u << 20)
+#define WV_DEVICE_SLOT_WORDS (1u << 26)
+
+/* Each worker has its own, so that counting takes no lock and no cache line. */
+struct wv_worker_tally {
+    _Alignas(128) struct wv_tally tally;
+};
+
+struct wv_device {
+    struct wv_control control;
+    struct wv_worker_tally tallies[WV_MAX_WORKERS];
+    _Alignas(65536) uint32_t banks[2][WV_DEVICE_BANK_WORDS];
+    uint32_t slots[2][WV_DEVICE_SLOT_WORDS];
+};
+
+struct wv_symbol {
+    const char *name;
+    size_t offset, size;
+    size_t copies, stride;
+};
+
+/* Ends with a symbol that has no name. */
+WV_EXPORT const struct wv_symbol *wv_device_symbols(void);
+
+WV_EXPORT size_t wv_device_size(void);
+
+/* Makes zeroed memory into a device that has no configuration. */
+WV_EXPORT void wv_device_format(struct wv_device *device);
+
+/* Copies by aligned 64-bit words where it can, so that no counter is torn, and
+ * in order with the caller's other copies, as the workers will see them. */
+WV_EXPORT void wv_device_copy(void *to, const void *from, size_t size);
+
+#endif

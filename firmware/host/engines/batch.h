@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Lanes of one shape, cut into arrays of Feistel halves, and the kernels that
+ * run the rounds on them. */
+#ifndef WV_BATCH_H
+#define WV_BATCH_H
+
+#include "engines.h"
+
+/* A kernel may run on to the next multiple of this; the spare lanes are safe
+ * to read and write. */
+#define WV_BATCH_STEP 16
+
+struct wv_batch {
+    _Alignas(64) uint64_t left[WV_MAX_LANES + WV_BATCH_STEP];
+    uint64_t right[WV_MAX_LANES + WV_BATCH_STEP];
+    const void *slot[WV_MAX_LANES + WV_BATCH_STEP];
+    uint32_t shape;
+    unsigned count;
+};
+
+void wv_round_table_rounds(struct wv_batch *batch);
+
+/* These start at lane `first`. Only AES-NI's lanes may differ in their key. */
+void wv_aes_ni_rounds(struct wv_batch *batch, unsigned first);
+/* It leaves a short tail to AES-NI, and returns where that starts. */
+unsigned wv_vaes_rounds(struct wv_batch *batch, unsigned first);
+
+#endif

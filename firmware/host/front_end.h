@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The front end in C: Ethernet and up to two VLAN tags. Whatever it leaves,
+ * microc/link.h picks up. */
+#ifndef WV_FRONT_END_H
+#define WV_FRONT_END_H
+
+#include "link.h"
+
+#define WV_FRONT_END_TAGS 2
+
+/* Sets packet->ethertype and packet->network. */
+WV_INLINE void
+wv_front_end_parse(struct wv_packet *packet)
+{
+    uint32_t at = WV_ETHERNET_SIZE;
+    uint32_t type;
+
+    if (WV_UNLIKELY(packet->size < at)) {
+        packet->ethertype = WV_ETHERTYPE_NONE;
+        packet->network = packet->size;
+        return;
+    }
+    type = wv_read16(packet, at - 2);
+    if (type != WV_ETHERTYPE_IPV4 && type != WV_ETHERTYPE_IPV6) {
+        for (int tags = 0; tags < WV_FRONT_END_TAGS && wv_is_vlan_tag(type) &&
+                           at + WV_VLAN_SIZE <= packet->size;
+             tags++) {
+            at += WV_VLAN_SIZE;
+            type = wv_read16(packet, at - 2);
+        }
+    }
+    packet->ethertype = type;
+    packet->network = at;
+}
+
+#endif

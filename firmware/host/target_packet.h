@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * microc/packet.h on a host, where a frame's headers lie in one buffer. */
+#ifndef WV_TARGET_PACKET_H
+#define WV_TARGET_PACKET_H
+
+#include "dialect.h"
+
+/* Packed, since a capture's frames start anywhere. */
+struct wv_wire16 {
+    uint16_t value;
+} __attribute__((packed, may_alias));
+
+struct wv_wire32 {
+    uint32_t value;
+} __attribute__((packed, may_alias));
+
+struct wv_packet {
+    uint8_t *data;
+    uint32_t size;
+    uint32_t wire_size;
+    uint32_t ethertype;
+    uint32_t network;
+};
+
+WV_INLINE uint32_t
+wv_read8(struct wv_packet *packet, uint32_t at)
+{
+    return packet->data[at];
+}
+
+WV_INLINE uint32_t
+wv_read16(struct wv_packet *packet, uint32_t at)
+{
+    return __builtin_bswap16(((struct wv_wire16 *)(packet->data + at))->value);
+}
+
+WV_INLINE uint32_t
+wv_read32(struct wv_packet *packet, uint32_t at)
+{
+    return __builtin_bswap32(((struct wv_wire32 *)(packet->data + at))->value);
+}
+
+WV_INLINE void
+wv_write16(struct wv_packet *packet, uint32_t at, uint32_t value)
+{
+    ((struct wv_wire16 *)(packet->data + at))->value =
+        __builtin_bswap16((uint16_t)value);
+}
+
+WV_INLINE void
+wv_write32(struct wv_packet *packet, uint32_t at, uint32_t value)
+{
+    ((struct wv_wire32 *)(packet->data + at))->value =
+        __builtin_bswap32(value);
+}
+
+#endif

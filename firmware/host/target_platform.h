@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * microc/platform.h on a host, where all memory is one load away. */
+#ifndef WV_TARGET_PLATFORM_H
+#define WV_TARGET_PLATFORM_H
+
+#include "device.h"
+#include "dialect.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "the host reads pairs of words as 64-bit numbers");
+
+/* Words that are read in another width. */
+typedef uint16_t wv_half_word __attribute__((may_alias));
+typedef uint64_t wv_word_pair __attribute__((may_alias, aligned(4)));
+
+struct wv_worker {
+    struct wv_device *device;
+    struct wv_tally *tally;
+    uint32_t *users;
+    const uint32_t *bank;
+    const uint32_t *slots;
+};
+
+WV_INLINE struct wv_worker
+wv_worker_of(struct wv_device *device, unsigned number)
+{
+    return (struct wv_worker){device, &device->tallies[number].tally, 0, 0, 0};
+}
+
+WV_INLINE uint32_t
+wv_generation(struct wv_worker *worker)
+{
+    return __atomic_load_n(&worker->device->control.generation,
+                           __ATOMIC_SEQ_CST);
+}
+
+WV_INLINE void
+wv_bank_count_in(struct wv_worker *worker, uint32_t generation)
+{
+    worker->users = &worker->tally->users[generation & 1];
+    worker->bank = worker->device->banks[generation & 1];
+    worker->slots = worker->device->slots[generation & 1];
+    __atomic_store_n(worker->users, 1, __ATOMIC_SEQ_CST);
+}
+
+WV_INLINE void
+wv_bank_count_out(struct wv_worker *worker)
+{
+    __atomic_store_n(worker->users, 0, __ATOMIC_RELEASE);
+}
+
+WV_INLINE uint32_t
+wv_bank_word(struct wv_worker *worker, uint32_t offset)
+{
+    return worker->bank[offset];
+}
+
+WV_INLINE uint32_t
+wv_slot_word(struct wv_worker *worker, uint32_t slot, uint32_t index)
+{
+    return worker->slots[slot + index];
+}
+
+WV_INLINE const struct wv_pool *
+wv_pool_at(struct wv_worker *worker, uint32_t offset)
+{
+    return (const struct wv_pool *)(worker->bank + offset);
+}
+
+WV_INLINE const struct wv_schedule *
+wv_schedule_hold(struct wv_worker *worker, uint32_t slot)
+{
+    return (const struct wv_schedule *)(worker->slots + slot);
+}
+
+WV_INLINE void
+wv_schedule_release(struct wv_worker *worker)
+{
+    (void)worker;
+}
+
+WV_INLINE void
+wv_count(struct wv_worker *worker, uint32_t inbound, uint32_t reason,
+         uint32_t size)
+{
+    struct wv_counter *counter = &worker->tally->counters[inbound][reason];
+
+    *(wv_word_pair *)counter->packets += 1;
+    *(wv_word_pair *)counter->bytes += size;
+}
+
+#endif

@@ -1,0 +1,52 @@
+host = declare_dependency(
+  dependencies: tables,
+  include_directories: ['host', '../microc'],
+  compile_args: ['-D_GNU_SOURCE'],
+)
+
+data_plane_sources = files(
+  'host/burst.c',
+  'host/engines/engines.c',
+  'host/engines/round_table.c',
+)
+if host_machine.cpu_family() == 'x86_64'
+  data_plane_sources += files('host/engines/aes_ni.c', 'host/engines/vaes.c')
+endif
+
+data_plane = static_library(
+  'data_plane',
+  data_plane_sources,
+  dependencies: host,
+  gnu_symbol_visibility: 'hidden',
+)
+
+shared_module(
+  'wireveil',
+  'host/capture/link_type.c',
+  'host/capture/reader.c',
+  'host/capture/rewrite.c',
+  'host/capture/writer.c',
+  'host/device.c',
+  'host/keying.c',
+  'host/lookup.c',
+  dependencies: host,
+  link_with: data_plane,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: package_dir,
+)
+
+dpdk = dependency('libdpdk', version: '>=22.11', required: get_option('dpdk'), include_type: 'system')
+if dpdk.found()
+  executable(
+    'wireveil-nic',
+    'dpdk/forwarder.c',
+    'dpdk/main.c',
+    'dpdk/port.c',
+    'dpdk/sockets.c',
+    dependencies: [host, dpdk],
+    link_with: data_plane,
+    install: true,
+    install_dir: package_dir,
+  )
+endif

@@ -1,0 +1,1 @@
+"""Host tools for wireveil: configuration, keys, look-ups and the software NIC."""

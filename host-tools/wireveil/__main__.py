@@ -1,0 +1,3 @@
+from wireveil.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `wireveil` command: one module for each subcommand."""

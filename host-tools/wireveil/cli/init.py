@@ -1,0 +1,51 @@
+import os
+import secrets
+from pathlib import Path
+
+import click
+
+from wireveil.cli.options import config_option, note, parsed_by
+from wireveil.config.advice import warnings
+from wireveil.config.load import parse_config
+from wireveil.config.template import first_configuration
+from wireveil.config.values import Prefix
+from wireveil.errors import InputError
+from wireveil.files import create_file
+from wireveil.keyring import SEED_BYTES, Keyring, read_key_file
+
+
+@click.command("init")
+@click.argument(
+    "prefixes", metavar="PREFIX...", nargs=-1, required=True, callback=parsed_by(Prefix.parse)
+)
+@click.option("--seed", type=Path, metavar="FILE", help="Use this seed, as another site does.")
+@config_option
+def init_command(prefixes: list[Prefix], seed: Path | None, config_path: Path) -> None:
+    """Write a configuration for these pools, and a new seed."""
+    if os.path.lexists(config_path):
+        raise InputError(f"{config_path} exists; edit it, or name another file with -c")
+    seed_path = seed or config_path.with_name(f"{config_path.stem}.seed")
+    if seed is not None:
+        try:
+            read_key_file(seed, [SEED_BYTES])
+        except ValueError as error:
+            raise InputError(f"--seed: {error}") from None
+    elif os.path.lexists(seed_path):
+        raise InputError(f"{seed_path} exists and is never overwritten; use it with --seed")
+
+    text = first_configuration(prefixes, _as_seen_from(config_path.parent, seed_path))
+    config = parse_config(text, config_path)
+    config_path.parent.mkdir(parents=True, exist_ok=True)
+    if seed is None:
+        create_file(seed_path, secrets.token_hex(SEED_BYTES).encode() + b"\n", 0o600)
+        note(f"wrote {seed_path}: keep it secret, and back it up; every look-up needs it")
+    create_file(config_path, text.encode(), 0o644)
+    note(f"wrote {config_path}")
+    for warning in warnings(Keyring(config)):
+        note(f"warning: {warning}")
+
+
+def _as_seen_from(directory: Path, path: Path) -> str:
+    """Relative if it is in there, so that the two can move together."""
+    path, directory = path.parent.resolve() / path.name, directory.resolve()
+    return str(path.relative_to(directory) if path.is_relative_to(directory) else path)

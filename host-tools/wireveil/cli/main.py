@@ -1,0 +1,56 @@
+"""The entry point."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from wireveil.errors import WireveilError
+
+# Each command's module is imported only when it runs: start-up is part of rewrite's speed.
+_MODULES = {
+    "init": "init",
+    "check": "check",
+    "run": "run",
+    "apply": "apply",
+    "status": "status",
+    "rewrite": "rewrite",
+    "map": "lookup",
+    "reveal": "lookup",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"wireveil.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-c", "--config", type=Path, metavar="FILE", help="As on each command.")
+@click.version_option(package_name="wireveil", message="%(prog)s %(version)s")
+@click.pass_context
+def wireveil(context: click.Context, config: Path | None) -> None:
+    """Hide subscribers' addresses on the wire, and look them up again."""
+    if config:
+        context.default_map = {name: {"config_path": config} for name in _MODULES}
+
+
+def main() -> None:
+    try:
+        wireveil(prog_name="wireveil")
+    except WireveilError as error:
+        click.echo(f"wireveil: {error}", err=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        click.echo(f"wireveil: {place}{error.strerror or error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,90 @@
+"""Reads a configuration file. Whatever is wrong gets one message: file, key and mend."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from wireveil.config.model import Config, Document
+from wireveil.config.rules import check_rules
+from wireveil.errors import InputError
+
+MAX_FILE_BYTES = 16 << 20
+
+
+def load_config(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: no such file; make one with `wireveil init PREFIX`, or name one with -c"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a configuration may be at most 16 MiB")
+    try:
+        return parse_config(content.decode("utf-8-sig"), path)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_config(text: str, path: Path) -> Config:
+    try:
+        document = msgspec.convert(
+            tomllib.loads(text), Document, dec_hook=lambda kind, value: kind.parse(value)
+        )
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not TOML: {error}") from None
+    except msgspec.ValidationError as error:
+        key, problem = _with_mend(str(error))
+        raise InputError(f"{path}: {key}: {problem}") from None
+    config = Config(path, document.keys, document.pools)
+    check_rules(config)
+    return config
+
+
+def _fields(table: Any) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(table)}
+
+
+def _type_at(key: str) -> Any:
+    kind: Any = Document
+    for step in re.findall(r"\[|[a-z_]+", key):
+        kind = get_args(kind)[0] if step == "[" else _fields(kind)[step]
+    return kind
+
+
+def _how_to_write(key: str) -> str:
+    kind = _type_at(key)
+    if get_origin(kind) is Literal:
+        return "write " + " or ".join(msgspec.json.encode(c).decode() for c in get_args(kind))
+    if get_origin(kind) is tuple and issubclass(get_args(kind)[0], msgspec.Struct):
+        return f"start each one with [[{key}]]"
+    if get_origin(kind) is tuple:
+        return 'write a list, as ["...", "..."]'
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        return f"write it as a table, under [{key}]"
+    return "write true or false" if kind is bool else "write it in quotes"
+
+
+def _with_mend(message: str) -> tuple[str, str]:
+    """Turns one of msgspec's messages into a key and what to do about it."""
+    from difflib import get_close_matches
+
+    problem, _, place = message.partition(" - at `$")
+    key = place.strip(".`")
+    if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem):
+        full_key = f"{key}.{named[2]}".lstrip(".")
+        if named[1] == "missing required":
+            return full_key, f'it is missing; add {named[2]} = "..."'
+        known = list(_fields(_type_at(key)))
+        if close := get_close_matches(named[2], known, n=1):
+            return full_key, f"there is no such key; did you mean {close[0]}?"
+        return full_key, f"there is no such key here; use one of {', '.join(known)}"
+    if problem.startswith(("Expected `", "Invalid enum value")):
+        return key, f"this value does not fit; {_how_to_write(key)}"
+    return key, problem

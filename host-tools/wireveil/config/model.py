@@ -1,0 +1,82 @@
+"""What a configuration file may hold. docs/configuration.md explains each key."""
+
+from ipaddress import collapse_addresses
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from wireveil.config.values import Duration, Exempt, Network, Ports, Prefix, Tweak
+from wireveil.errors import InputError
+from wireveil.times import Epoch
+
+Cipher = Literal["ff3-1", "ff1"]
+MappingName = Literal["per-flow", "paired", "paper"]
+EngineName = Literal["auto", "t-table", "round-table", "vector"]
+
+PORT_BITS = 16
+# FF1 and FF3-1 are approved from a million values.
+MIN_CIPHER_BITS = 20
+MAX_CIPHER_BITS = 128
+
+DEFAULT_KEPT_PORTS = Ports([*range(1024), 1433, 1900, 3389, 4500, 5060, 11211])
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Keys(Table, frozen=True):
+    seed_file: str = "wireveil.seed"
+    rotate: Duration = Duration(86400)
+    offset: Duration = Duration(0)
+
+    def epoch_at(self, second: int) -> Epoch:
+        return Epoch(second - (second - self.offset) % self.rotate, int(self.rotate))
+
+
+class Pool(Table, frozen=True):
+    prefix: Prefix
+    cipher: Cipher = "ff3-1"
+    mapping: MappingName = "per-flow"
+    engine: EngineName = "auto"
+    remote_ports: Ports | None = None
+    kept_ports: Ports = DEFAULT_KEPT_PORTS
+    exempt: tuple[Exempt, ...] = ()
+    key_file: str | None = None
+    tweak: Tweak | None = None
+
+    @property
+    def flow_bits(self) -> int:
+        return self.prefix.host_bits + PORT_BITS
+
+    def exempt_networks(self) -> list[Network]:
+        """The exempt addresses, as disjoint prefixes."""
+        networks: list[Any] = [entry.network for entry in self.exempt if entry.port is None]
+        return list(collapse_addresses(networks))
+
+
+class Document(Table, frozen=True):
+    version: Literal[1] = 1
+    keys: Keys = Keys()
+    pools: tuple[Pool, ...] = field(default=(), name="pool")
+
+
+class Config(NamedTuple):
+    path: Path
+    keys: Keys
+    pools: tuple[Pool, ...]
+
+    @property
+    def rotates(self) -> bool:
+        """Whether any key depends on the time."""
+        return any(pool.key_file is None for pool in self.pools)
+
+    def epoch_at(self, second: int) -> Epoch | None:
+        return self.keys.epoch_at(second) if self.rotates else None
+
+    def file(self, name: str) -> Path:
+        return self.path.parent / name
+
+    def error(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.path}: {key}: {problem}")

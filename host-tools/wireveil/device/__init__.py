@@ -1,0 +1,1 @@
+"""A device's registers, and the memories that can stand behind them."""

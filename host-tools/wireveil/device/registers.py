@@ -1,0 +1,122 @@
+"""Changes a running device's configuration so that each packet sees one whole version.
+
+The spare bank and its slots are written and read back while nothing points at them. One
+word then flips. A host that dies at any step leaves the old configuration running.
+"""
+
+import ctypes
+import struct
+import time
+from typing import Any
+
+from wireveil.device.counters import Counters
+from wireveil.device.memory import Memory
+from wireveil.errors import WireveilError
+from wireveil.image.space import Image
+from wireveil.times import Epoch, describe_epoch
+from wireveil_tables.registers import LAYOUT_VERSION, MAGIC, Bank, Control, Tally
+
+_CHUNK_BYTES = 1 << 20
+_DRAIN_SECONDS = 5.0
+
+
+class Registers:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self.control = self._read_control()
+        if self.control.magic != MAGIC:
+            raise WireveilError("the device is not running wireveil's firmware")
+        if self.control.layout_version != LAYOUT_VERSION:
+            raise WireveilError(
+                f"the firmware has register layout {self.control.layout_version} and this program "
+                f"writes {LAYOUT_VERSION}; load firmware of the same version"
+            )
+
+    def _read_control(self) -> Control:
+        return Control.from_buffer(self._memory.read("wv_control", 0, ctypes.sizeof(Control))[0])
+
+    @property
+    def generation(self) -> int:
+        """How many configurations the device has been given."""
+        return int(self._read_control().generation)
+
+    def _bank_offset(self, generation: int) -> int:
+        return 4 * int(self.control.bank_words) * (generation & 1)
+
+    def _slots_offset(self, generation: int, memory: int) -> int:
+        return 4 * int(self.control.slot_words[memory]) * (generation & 1)
+
+    def _header(self, generation: int) -> Bank:
+        offset = self._bank_offset(generation)
+        return Bank.from_buffer(self._memory.read("wv_banks", offset, ctypes.sizeof(Bank))[0])
+
+    def epoch(self) -> Epoch | None:
+        header = self._header(self.generation)
+        (start,) = struct.unpack("<q", header.epoch_start)
+        return Epoch(start, header.epoch_seconds) if header.epoch_seconds else None
+
+    def counters(self) -> Counters:
+        copies = self._memory.read("wv_tally", 0, ctypes.sizeof(Tally))
+        return Counters([Tally.from_buffer(copy) for copy in copies])
+
+    def status(self) -> dict[str, Any]:
+        counters = self.counters()
+        return {
+            "generation": self.generation,
+            **describe_epoch(self.epoch()),
+            **counters.summary(),
+            "counters": counters.rows(),
+        }
+
+    def load(self, image: Image) -> None:
+        self.stage(image)
+        self.flip()
+
+    def stage(self, image: Image) -> None:
+        """Fills the spare bank. Packets see nothing of it until `flip`."""
+        spare = self.generation + 1
+        self._clear(spare)
+        # The bank goes first, because its header says how much to clear after a crash.
+        self._write_checked("wv_banks", self._bank_offset(spare), image.bank_bytes())
+        for slot in image.slots:
+            offset = self._slots_offset(spare, slot.memory) + 4 * slot.offset
+            self._write_checked(f"wv_slots{slot.memory}", offset, slot.content)
+
+    def flip(self) -> None:
+        """Makes the staged bank current, and erases the old keys."""
+        old = self.generation
+        # Past the wrap it goes to 2: 0 would mean that there is no configuration.
+        new = (old + 1) % 2**32 or 2
+        self._write_checked(
+            "wv_control", Control.generation.offset, bytearray(struct.pack("<II", new, 0))
+        )
+        self._clear(old)
+
+    def _clear(self, generation: int) -> None:
+        self._wait_until_empty(generation & 1)
+        for memory, words in enumerate(self._header(generation).slot_words):
+            size = 4 * min(words, self.control.slot_words[memory])
+            for start in range(0, size, _CHUNK_BYTES):
+                self._memory.write(
+                    f"wv_slots{memory}",
+                    self._slots_offset(generation, memory) + start,
+                    bytearray(min(_CHUNK_BYTES, size - start)),
+                )
+        self._memory.write("wv_banks", self._bank_offset(generation), bytearray(Bank()))
+
+    def _wait_until_empty(self, bank: int) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while any(
+            struct.unpack("<II", users)[bank]
+            for users in self._memory.read("wv_tally", Tally.users.offset, Tally.users.size)
+        ):
+            if time.monotonic() > deadline:
+                raise WireveilError("a worker of the device is stuck in an old configuration")
+            time.sleep(0.0005)
+
+    def _write_checked(self, symbol: str, offset: int, content: bytearray) -> None:
+        for start in range(0, len(content), _CHUNK_BYTES):
+            chunk = content[start : start + _CHUNK_BYTES]
+            self._memory.write(symbol, offset + start, chunk)
+            if any(copy != chunk for copy in self._memory.read(symbol, offset + start, len(chunk))):
+                raise WireveilError(f"{symbol} did not read back as it was written")

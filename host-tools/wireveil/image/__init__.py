@@ -1,0 +1,1 @@
+"""Compiles a configuration and an epoch's keys into the words of one bank and its slots."""

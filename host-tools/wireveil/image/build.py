@@ -1,0 +1,113 @@
+"""Lays out a configuration's pools."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from wireveil.config.model import PORT_BITS, Pool
+from wireveil.config.values import Network, Ports
+from wireveil.endpoint import address_words
+from wireveil.errors import InputError
+from wireveil.image.engines import Engines, engine_name
+from wireveil.image.space import Image
+from wireveil.image.trie import Entry, build_trie
+from wireveil.keyring import Keyring
+from wireveil.times import Epoch
+from wireveil_tables import registers
+from wireveil_tables.registers import Control, Feature, Mapping, Remote
+
+# IKE and PPTP set up flows that have no port, so they must share those flows' address.
+_PAIRED_REMOTE_PORTS = (500, 1723, 4500)
+
+
+def build_image(keyring: Keyring, epoch: Epoch | None, control: Control) -> Image:
+    """Raises InputError for what the device that `control` describes cannot hold."""
+    config, image = keyring.config, Image(control)
+    layout = _PoolLayout(image, keyring, epoch)
+    entries: dict[int, list[Entry]] = {4: [], 6: []}
+    # Small pools first: their round tables are the ones that pay.
+    for index, pool in sorted(enumerate(config.pools), key=lambda entry: entry[1].flow_bits):
+        try:
+            record = layout.add(pool)
+        except InputError as error:
+            raise config.error(f"pool[{index}]", str(error)) from None
+        entries[pool.prefix.network.version].append(Entry.of(pool.prefix.network, record))
+    image.header.pools[:] = [build_trie(image, family) for family in entries.values()]
+    if epoch:
+        image.header.epoch_seconds = epoch.seconds
+        image.header.epoch_start[:] = address_words(epoch.start)[:2]
+    return image
+
+
+def _prefix(network: Network) -> registers.Prefix:
+    return registers.Prefix(
+        address_words(int(network.network_address)), address_words(int(network.netmask))
+    )
+
+
+def _port_table(bits: int, default: int, entries: Iterable[tuple[int, int]]) -> bytearray:
+    """`bits` for each port, the lowest port lowest."""
+    mask = (1 << bits) - 1
+    table = bytearray([default * 0xFF // mask]) * (bits << PORT_BITS >> 3)
+    for port, value in entries:
+        byte, shift = divmod(port * bits, 8)
+        table[byte] = table[byte] & ~(mask << shift) | value << shift
+    return table
+
+
+class _PoolLayout:
+    def __init__(self, image: Image, keyring: Keyring, epoch: Epoch | None) -> None:
+        self._image, self._keyring, self._epoch = image, keyring, epoch
+        self._engines = Engines(image)
+        # Pools that agree share one table, and so one place in the cache.
+        self._kept_slot = cache(self._add_kept_ports)
+        self._remote_slot = cache(self._add_remote_ports)
+
+    def add(self, pool: Pool) -> int:
+        if Feature.LISPP not in self._image.features:
+            raise InputError("the device's firmware has no LISPP module; load an image that has")
+        record = registers.Pool(
+            prefix=_prefix(pool.prefix.network),
+            mapping=Mapping[pool.mapping.upper().replace("-", "_")],
+            exemptions=self._add_exemptions(pool),
+            kept_ports=self._kept_slot(pool.kept_ports),
+            remote_ports=self._remote_slot(pool.remote_ports),
+        )
+        if pool.mapping != "paired":
+            key = self._keyring.cipher_key(pool, "flow", self._epoch)
+            record.flow = self._engines.add(pool.flow_bits, pool.cipher, pool.engine, key)
+        if pool.mapping != "paper":
+            key = self._keyring.cipher_key(pool, "address", self._epoch)
+            record.address = self._engines.add(pool.prefix.host_bits, pool.cipher, pool.engine, key)
+        self._image.engines[str(pool.prefix)] = engine_name(
+            record.flow.shape or record.address.shape
+        )
+        return self._image.add_words(bytes(record))
+
+    def _add_kept_ports(self, ports: Ports) -> int:
+        return self._image.add_slot(_port_table(1, 0, ((port, 1) for port in ports)))
+
+    def _add_remote_ports(self, protected: Ports | None) -> int:
+        classes = dict.fromkeys(protected or (), Remote.ORDINARY)
+        for port in _PAIRED_REMOTE_PORTS:
+            if protected is None or port in protected:
+                classes[port] = Remote.PAIRED
+        default = Remote.ORDINARY if protected is None else Remote.UNPROTECTED
+        return self._image.add_slot(_port_table(2, default, classes.items()))
+
+    def _add_exemptions(self, pool: Pool) -> int:
+        networks = set(pool.exempt_networks())
+        lengths = {network.prefixlen for network in networks}
+        protocols: dict[tuple[Network, int | None], int] = defaultdict(int)
+        for entry in pool.exempt:
+            # The trie needs disjoint entries, and an exempt address covers its services.
+            if entry.port is not None and networks.isdisjoint(
+                entry.network.supernet(new_prefix=length) for length in lengths
+            ):
+                protocols[entry.network, entry.port] |= 1 << entry.protocol
+        protocols.update({(network, None): 0 for network in sorted(networks, key=str)})
+        entries = []
+        for (network, port), bits in protocols.items():
+            record = registers.Exemption(_prefix(network), port or 0, bits)
+            entries.append(Entry.of(network, self._image.add_words(bytes(record)), port))
+        return build_trie(self._image, entries)

@@ -1,0 +1,69 @@
+"""The data plane, compiled for this host. firmware/host/*.h has the contracts."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+PACKAGE_DIRECTORY = Path(__file__).parent
+_library = ctypes.CDLL(str(PACKAGE_DIRECTORY / "libwireveil.so"))
+
+
+class Symbol(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("offset", c_size_t),
+        ("size", c_size_t),
+        ("copies", c_size_t),
+        ("stride", c_size_t),
+    )
+
+
+class RewriteState(ctypes.Structure):
+    _fields_ = (
+        ("first_second", c_int64),
+        ("last_second", c_int64),
+        ("wanted", c_int64),
+        ("packets", c_uint64),
+        ("notes", c_uint64),
+        ("consumed", c_size_t),
+        ("produced", c_size_t),
+        ("damage", c_char_p),
+    )
+
+
+def _function(name: str, result: type | None, arguments: Sequence[type]) -> Any:
+    function = getattr(_library, f"wv_{name}")
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+device_symbols = _function("device_symbols", POINTER(Symbol), [])
+device_size = _function("device_size", c_size_t, [])
+device_format = _function("device_format", None, [c_void_p])
+device_copy = _function("device_copy", None, [c_void_p, c_void_p, c_size_t])
+vector_unit = _function("vector_unit", c_int, [])
+
+schedule_build = _function(
+    "schedule_build", None, [c_void_p, c_uint32, c_char_p, c_size_t, c_char_p, c_size_t]
+)
+round_table_words = _function("round_table_words", c_size_t, [c_uint32])
+round_table_build = _function("round_table_build", None, [c_void_p, c_uint32, c_void_p])
+shuffle_build = _function("shuffle_build", None, [c_void_p, c_uint32, c_char_p])
+
+lookup = _function("lookup", None, [c_void_p, c_void_p, c_size_t])
+permute_values = _function(
+    "permute_values", None, [c_void_p, c_uint32, c_uint32, c_void_p, c_size_t]
+)
+
+rewrite_new = _function("rewrite_new", c_void_p, [c_void_p, c_int, c_int])
+rewrite_free = _function("rewrite_free", None, [c_void_p])
+rewrite_feed = _function(
+    "rewrite_feed", c_int, [c_void_p, POINTER(RewriteState), c_void_p, c_size_t, c_void_p]
+)
+
+
+def address_of(buffer: Any) -> int:
+    """Where a writable buffer starts. It holds while the buffer lives and keeps its size."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))

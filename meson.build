@@ -1,0 +1,20 @@
+project(
+  'wireveil',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.1',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'warning_level=2'],
+)
+
+python = import('python').find_installation(pure: false)
+package_dir = python.get_install_dir() / 'wireveil'
+
+subdir('tables')
+subdir('firmware')
+
+install_subdir(
+  'host-tools/wireveil',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['__pycache__'],
+)
