@@ -15,6 +15,7 @@ from wireveil.keyring import CipherKey
 from wireveil.permutation import Permuter
 
 _BUFFER_BYTES = 256 << 10
+_VALUES = 8192
 _VAES = 2
 
 
@@ -32,11 +33,12 @@ def _compare(
     chance = random.Random(bits)
     key = CipherKey(chance.randbytes(16), chance.randbytes(7))
     permuter = Permuter(bits, cipher, engine, key)
-    values = bytearray(chance.randbytes(_BUFFER_BYTES))
+    lanes = permuter.lanes(chance.getrandbits(bits) for _ in range(_VALUES))
+    values = chance.randbytes(_BUFFER_BYTES)
     openssl = Cipher(algorithms.AES(key.key), modes.ECB()).encryptor()
     output = bytearray(_BUFFER_BYTES + 16)
     pairs = by_turns(
-        lambda: _nanoseconds_each(lambda: permuter.permute(values), _BUFFER_BYTES // 16),
+        lambda: _nanoseconds_each(lambda: permuter.run(lanes), _VALUES),
         lambda: _nanoseconds_each(
             lambda: openssl.update_into(values, output), _BUFFER_BYTES // 128
         ),
@@ -55,6 +57,6 @@ def run(_directory: Path) -> Iterator[Result]:
     yield _compare(80, "ff1", "auto")
     yield _compare(80, "ff3-1", "t-table")
     # Where `auto` changes its mind.
-    yield _compare(24, "ff3-1", "vector")
-    for bits in (32, 34, 36, 40):
+    yield _compare(32, "ff3-1", "vector")
+    for bits in (28, 32):
         yield _compare(bits, "ff3-1", "round-table")

@@ -1,51 +1,72 @@
 """The software NIC's packet rate on one core, from memory to a null port, beside testpmd."""
 
+import os
+import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from bench.measure import CORE, Result, Target, by_turns, new_config
+from bench.measure import CORE, OTHER_CORE, Result, Target, new_config
 from bench.testpmd import Testpmd, check_available
 from bench.traffic import write_flows
 from testbed.box import Box
 from testbed.namespace import Namespace
 from wireveil.nic.control import find_device, request
 
-_SECONDS = 2
+_TURNS, _TURN_SECONDS = 31, 0.15
 _NULL_PORT = "net_null0,no-rx=1"
+# wireveil packs its buffers unasked. With this, testpmd does too, and is the stronger peer.
+_PACKED = "--mp-alloc=anon --no-iova-contig"
 
 
-def _ours(config: Path, replay: str) -> float:
-    with Namespace("nic") as namespace:
-        Box(namespace, config, "--cores", CORE, inside=replay, outside=_NULL_PORT)
-        device = find_device(None, config)
-        before, start = request(device, "status"), time.perf_counter()
-        time.sleep(_SECONDS)
-        after, end = request(device, "status"), time.perf_counter()
-    if after["passed"] or after["dropped"]:
-        raise RuntimeError(f"not every packet was translated: {after['counters']}")
-    return float(after["ports"][1]["sent"] - before["ports"][1]["sent"]) / (end - start) / 1e6
+class _Runner:
+    """A forwarder that is paused between its turns, so that short turns can alternate."""
+
+    def __init__(self, stack: ExitStack, process_id: int, sent: Callable[[], int]) -> None:
+        self._process_id, self._sent = process_id, sent
+        stack.callback(os.kill, process_id, signal.SIGCONT)
+        os.kill(process_id, signal.SIGSTOP)
+
+    def take_turn(self) -> float:
+        os.kill(self._process_id, signal.SIGCONT)
+        self._sent()
+        start, before = time.perf_counter(), self._sent()
+        time.sleep(_TURN_SECONDS)
+        end, after = time.perf_counter(), self._sent()
+        os.kill(self._process_id, signal.SIGSTOP)
+        return (after - before) / (end - start) / 1e6
 
 
-def _peer(log: Path, replay: str) -> float:
-    with Namespace("nic") as namespace:
-        return Testpmd(namespace, [replay, _NULL_PORT], log).packets_per_second(_SECONDS) / 1e6
-
-
-def _compare(directory: Path, case: str, prefixes: Sequence[str], target: Target | None) -> Result:
+def _compare(
+    directory: Path, case: str, prefixes: Sequence[str], target: Target | None
+) -> Iterator[Result]:
     config, flows = new_config(directory, prefixes), directory / "flows.pcap"
     write_flows(flows, prefixes)
     replay = f"net_pcap0,rx_pcap={flows},infinite_rx=1"
-    pairs = by_turns(
-        lambda: _ours(config, replay),
-        lambda: _peer(directory / "testpmd.log", replay),
-        turns=5 if target else 3,
-    )
-    return Result.of(case, "Mpps", pairs, target)
+    with Namespace("nic") as namespace:
+        box = Box(namespace, config, "--cores", CORE, inside=replay, outside=_NULL_PORT)
+        device = find_device(None, config)
+
+        def sent() -> int:
+            status = request(device, "status")
+            if status["passed"] or status["dropped"]:
+                raise RuntimeError(f"not every packet was translated: {status['counters']}")
+            return int(status["ports"][1]["sent"])
+
+        runners = [_Runner(namespace, box.nic_process_id(), sent)]
+        for options in ("", _PACKED):
+            peer = Testpmd(namespace, [replay, _NULL_PORT], options)
+            runners.append(_Runner(namespace, peer.process.pid, peer.sent))
+        os.sched_setaffinity(box.process.pid, [OTHER_CORE])
+        turns = [[runner.take_turn() for runner in runners] for _ in range(_TURNS)]
+    yield Result.of(case, "Mpps", [(ours, stock) for ours, stock, _ in turns], target)
+    packed = [(ours, packed) for ours, _, packed in turns]
+    yield Result.of("  beside testpmd with packed buffers", "Mpps", packed)
 
 
 def run(directory: Path) -> Iterator[Result]:
     check_available()
-    yield _compare(directory, "IPv4, one /24", ["198.51.100.0/24"], Target(0.6))
-    yield _compare(directory, "IPv6, one /64", ["2001:db8::/64"], Target(0.5))
-    yield _compare(directory, "IPv4, 64 /24s", [f"10.{n}.{n}.0/24" for n in range(64)], None)
+    yield from _compare(directory, "IPv4, one /24", ["198.51.100.0/24"], Target(0.6))
+    yield from _compare(directory, "IPv6, one /64", ["2001:db8::/64"], Target(0.5))
+    yield from _compare(directory, "IPv4, 64 /24s", [f"10.{n}.{n}.0/24" for n in range(64)], None)

@@ -4,10 +4,8 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 
 from bench.measure import CORE, OTHER_CORE, UnavailableError
-from testbed.box import wait_until
 from testbed.namespace import Namespace, can_make_namespaces
 
 
@@ -21,28 +19,32 @@ def check_available(*tools: str) -> None:
 class Testpmd:
     """In io mode, with bursts and rings as large as wireveil's."""
 
-    def __init__(self, namespace: Namespace, devices: Sequence[str], log: Path) -> None:
-        self._log = log
+    def __init__(self, namespace: Namespace, devices: Sequence[str], options: str = "") -> None:
         eal = f"--lcores 0@{OTHER_CORE},1@{CORE} --no-huge -m 512 --no-pci --no-shconf"
-        options = (
-            "--forward-mode=io --burst=64 --rxd=2048 --txd=2048 --total-num-mbufs=16384 "
-            "--no-flush-rx --stats-period=1"
+        forwarding = (
+            "-i -a --forward-mode=io --burst=64 --rxd=2048 --txd=2048 --total-num-mbufs=16384 "
+            "--no-flush-rx"
         )
-        with log.open("w") as output:
-            namespace.start(
-                *f"stdbuf -oL dpdk-testpmd {eal} --no-telemetry".split(),
-                *(f"--vdev={device}" for device in devices),
-                *f"-- {options}".split(),
-                stdout=output,
-                stderr=subprocess.STDOUT,
-            )
-        wait_until(self._rates, "testpmd ran")
+        self.process = namespace.start(
+            *f"stdbuf -oL dpdk-testpmd {eal} --no-telemetry".split(),
+            *(f"--vdev={device}" for device in devices),
+            *f"-- {forwarding} {options}".split(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=1,
+        )
+        self._read_until("io packet forwarding")
 
-    def _rates(self) -> list[int]:
-        """What both ports sent, for each second so far."""
-        rates = [int(rate) for rate in re.findall(r"Tx-pps: +(\d+) ", self._log.read_text())]
-        return [a + b for a, b in zip(rates[::2], rates[1::2], strict=False)]
+    def _read_until(self, pattern: str) -> re.Match[str]:
+        lines = []
+        for line in self.process.stdout or ():
+            if found := re.search(pattern, line):
+                return found
+            lines.append(line)
+        raise RuntimeError("testpmd ended:\n" + "".join(lines))
 
-    def packets_per_second(self, seconds: int) -> float:
-        wait_until(lambda: len(self._rates()) > seconds, "testpmd reported")
-        return sum(self._rates()[1 : seconds + 1]) / seconds
+    def sent(self) -> int:
+        """Packets so far, on the second port."""
+        print("show port stats 1", file=self.process.stdin)
+        return int(self._read_until(r"TX-packets: (\d+)")[1])

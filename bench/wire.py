@@ -39,7 +39,7 @@ def _ours(config: Path) -> Sample:
         return _sample(network)
 
 
-def _peer(log: Path) -> Sample:
+def _peer() -> Sample:
     with Network() as network:
         # What `wireveil run` sees to by itself.
         for host in (network.client, network.server):
@@ -48,14 +48,15 @@ def _peer(log: Path) -> Sample:
             f"net_af_xdp{number},iface={name},busy_budget=0"
             for number, name in enumerate(("inside", "outside"))
         ]
-        Testpmd(network.wire, devices, log)
+        # Buffers of one page, as wireveil's are: AF_XDP cannot reach all of a pool of others.
+        Testpmd(network.wire, devices, "--mbuf-size=3840")
         return _sample(network)
 
 
 def run(directory: Path) -> Iterator[Result]:
     check_available("iperf3", "sockperf", "ethtool")
     config = new_config(directory, [POOLS[4]])
-    turns = [(_ours(config), _peer(directory / "testpmd.log")) for _ in range(_TURNS)]
+    turns = [(_ours(config), _peer()) for _ in range(_TURNS)]
     yield Result.of("iperf3", "Gbit/s", [(a.gigabits, b.gigabits) for a, b in turns], Target(0.9))
     trips = [(a.round_trip_microseconds, b.round_trip_microseconds) for a, b in turns]
     result = Result.of("", "us", trips)

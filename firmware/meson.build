@@ -1,7 +1,13 @@
 host = declare_dependency(
   dependencies: tables,
   include_directories: ['host', '../microc'],
-  compile_args: ['-D_GNU_SOURCE'],
+  compile_args: ['-D_GNU_SOURCE'] + meson.get_compiler('c').get_supported_arguments(
+    # What should be vectors already is; the compiler's own attempts are slower.
+    '-fno-tree-vectorize',
+    '-fno-tree-slp-vectorize',
+    # On Skylake to Cascade Lake, a jump that touches a 32-byte boundary is decoded afresh.
+    '-Wa,-mbranches-within-32B-boundaries',
+  ),
 )
 
 data_plane_sources = files(
@@ -10,7 +16,12 @@ data_plane_sources = files(
   'host/engines/round_table.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-  data_plane_sources += files('host/engines/aes_ni.c', 'host/engines/vaes.c')
+  data_plane_sources += files(
+    'host/engines/aes_ni.c',
+    'host/engines/halves_avx2.c',
+    'host/engines/narrow_table_avx2.c',
+    'host/engines/vaes.c',
+  )
 endif
 
 data_plane = static_library(
@@ -31,6 +42,8 @@ shared_module(
   'host/lookup.c',
   dependencies: host,
   link_with: data_plane,
+  # The reader, front end and writer are inlined into the packet loop.
+  override_options: ['unity=on', 'unity_size=16'],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: package_dir,
@@ -40,6 +53,7 @@ dpdk = dependency('libdpdk', version: '>=22.11', required: get_option('dpdk'), i
 if dpdk.found()
   executable(
     'wireveil-nic',
+    'dpdk/buffers.c',
     'dpdk/forwarder.c',
     'dpdk/main.c',
     'dpdk/port.c',

@@ -22,7 +22,7 @@ wv_checksum_fold(uint64_t sum)
 
 /* These write a field and return the change. */
 WV_INLINE uint64_t
-wv_edit16(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
+wv_edit16(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     uint32_t old = wv_read16(packet, at);
 
@@ -31,7 +31,7 @@ wv_edit16(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
 }
 
 WV_INLINE uint64_t
-wv_edit32(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
+wv_edit32(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     uint32_t old = wv_read32(packet, at);
 
@@ -48,25 +48,25 @@ wv_checksum_after(uint32_t checksum, uint64_t change)
 
 /* Applies a change to the checksum at `at`, and returns that field's own. */
 WV_INLINE uint64_t
-wv_checksum_patch(WV_LMEM struct wv_packet *packet, uint32_t at,
+wv_checksum_patch(WV_LMEM struct wv_packet *packet, wv_offset at,
                   uint64_t change)
 {
     return wv_edit16(packet, at,
                      wv_checksum_after(wv_read16(packet, at), change));
 }
 
-/* The same for UDP, where 0 means none and a computed 0 is sent as 0xffff
- * (RFC 768). */
+/* The same, but in `udp` 0 means no checksum, and a computed 0 is sent as
+ * 0xffff (RFC 768). */
 WV_INLINE uint64_t
-wv_checksum_patch_udp(WV_LMEM struct wv_packet *packet, uint32_t at,
-                      uint64_t change)
+wv_checksum_patch_transport(WV_LMEM struct wv_packet *packet, wv_offset at,
+                            uint64_t change, uint32_t udp)
 {
-    uint32_t checksum = wv_read16(packet, at);
+    uint32_t old = wv_read16(packet, at);
+    uint32_t checksum = wv_checksum_after(old, change);
 
-    if (WV_UNLIKELY(checksum == 0))
-        return 0;
-    checksum = wv_checksum_after(checksum, change);
-    return wv_edit16(packet, at, checksum ? checksum : 0xffff);
+    if (WV_UNLIKELY(old == 0 || checksum == 0) && udp)
+        checksum = old ? 0xffff : 0;
+    return wv_edit16(packet, at, checksum);
 }
 
 #endif

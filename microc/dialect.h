@@ -10,6 +10,10 @@
 
 #include <stdint.h>
 
+/* A place in a packet. As wide as an address, so a sum folds into an access.
+ */
+typedef unsigned long wv_offset;
+
 #ifdef __NFP_LANG_MICROC
 
 #define WV_INLINE static __forceinline
@@ -27,5 +31,7 @@
 #define WV_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #endif
+
+#define WV_LIKELY(condition) (!WV_UNLIKELY(!(condition)))
 
 #endif

@@ -17,7 +17,7 @@ struct wv_endpoint {
 
 WV_INLINE void
 wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
-                WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t ipv6)
+                WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {
     if (ipv6) {
         endpoint->word[3] = wv_read32(packet, at);
@@ -32,7 +32,7 @@ wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
 /* Writes the address, and returns the change to checksums. */
 WV_INLINE uint64_t
 wv_address_edit(WV_LMEM const struct wv_endpoint *endpoint,
-                WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t ipv6)
+                WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {
     uint64_t change;
 
@@ -51,7 +51,7 @@ WV_INLINE uint32_t
 wv_trie_candidate(WV_LMEM struct wv_worker *worker, uint32_t node,
                   WV_LMEM const struct wv_endpoint *endpoint)
 {
-    while (node >> WV_NODE_WIDTH_SHIFT) {
+    while (node >= 1u << WV_NODE_WIDTH_SHIFT) {
         uint32_t bits = endpoint->word[WV_NODE_WORD(node)];
         uint32_t child =
             (bits >> WV_NODE_SHIFT(node)) & ((1u << WV_NODE_WIDTH(node)) - 1);

@@ -21,20 +21,29 @@ struct wv_ip {
     uint32_t fragment;
 };
 
+/* The two come mixed, so a host must not branch on which it is. */
+WV_INLINE uint32_t
+wv_is_tcp_or_udp(uint32_t protocol)
+{
+    return protocol < 32 &&
+           ((1u << WV_PROTOCOL_TCP | 1u << WV_PROTOCOL_UDP) >> protocol & 1);
+}
+
 WV_INLINE uint32_t
 wv_ip_address_at(WV_LMEM const struct wv_ip *ip, uint32_t end)
 {
-    return ip->at + (ip->ipv6 ? WV_IPV6_SOURCE + 16 * end
-                              : WV_IPV4_SOURCE + 4 * end);
+    return ip->at +
+           (ip->ipv6 ? WV_IPV6_SOURCE + 16 * end : WV_IPV4_SOURCE + 4 * end);
 }
 
-/* Whether the fixed header is there, before `limit`, and of its version.
- * Returns 0 or a reason; until it returns 0, nobody knows whose packet it is. */
+/* Whether the fixed header is there and of its version.
+ * Returns 0 or a reason; until it returns 0, nobody knows whose packet it is.
+ */
 WV_INLINE uint32_t
-wv_ip_check(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip,
-            uint32_t limit)
+wv_ip_check(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip)
 {
-    if (WV_UNLIKELY(ip->at + (ip->ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE) > limit))
+    if (WV_UNLIKELY(ip->at + (ip->ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE) >
+                    packet->size))
         return WV_REASON_TRUNCATED;
     if (WV_UNLIKELY(wv_read8(packet, ip->at) >> 4 != (ip->ipv6 ? 6u : 4u)))
         return WV_REASON_MALFORMED;
@@ -171,15 +180,12 @@ wv_ipv6_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
     ip->transport = ip->at + WV_IPV6_SIZE;
     ip->end = ip->transport + wv_read16(packet, ip->at + WV_IPV6_LENGTH);
     ip->fragment = WV_WHOLE;
-    if (WV_UNLIKELY(ip->protocol != WV_PROTOCOL_TCP &&
-                    ip->protocol != WV_PROTOCOL_UDP))
-        return wv_ipv6_walk_extensions(packet, ip);
-    return 0;
+    return wv_ipv6_walk_extensions(packet, ip);
 }
 
 /* Fills in the rest of a header that passed wv_ip_check(). Returns 0, or the
  * reason why it cannot be translated. */
-WV_INLINE uint32_t
+WV_OUTLINE uint32_t
 wv_ip_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
 {
     return ip->ipv6 ? wv_ipv6_parse(packet, ip) : wv_ipv4_parse(packet, ip);

@@ -55,7 +55,7 @@ wv_bank_enter(WV_LMEM struct wv_worker *worker)
         uint32_t generation = wv_generation(worker);
 
         wv_bank_count_in(worker, generation);
-        if (!WV_UNLIKELY(wv_generation(worker) != generation))
+        if (WV_LIKELY(wv_generation(worker) == generation))
             return generation;
         wv_bank_count_out(worker);
     }

@@ -68,7 +68,8 @@ enum wv_header_layout {
     WV_ICMP_SIZE = 8
 };
 
-/* Which end of a header: also how far its address or port is from the first. */
+/* Which end of a header: also how far its address or port is from the first.
+ */
 enum wv_end { WV_SOURCE = 0, WV_DESTINATION = 1 };
 
 #endif

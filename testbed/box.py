@@ -55,6 +55,11 @@ class Box:
     def status(self) -> dict[str, Any]:
         return dict(json.loads(wireveil("status", "--json", "-c", self.config)))
 
+    def nic_process_id(self) -> int:
+        """The DPDK program that `run` supervises."""
+        pid = self.process.pid
+        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+
     def stop(self) -> int:
         stop(self.process)
         return self.process.returncode

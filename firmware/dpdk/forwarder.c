@@ -29,7 +29,7 @@ forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
     if (count == 0)
         return 0;
     for (unsigned i = 0; i < count; i++) {
-        struct wv_packet *packet = &self->burst.packets[i];
+        struct wv_packet *packet = &self->burst.tasks[i].packet;
 
         packet->data = rte_pktmbuf_mtod(buffers[i], uint8_t *);
         packet->size = rte_pktmbuf_data_len(buffers[i]);

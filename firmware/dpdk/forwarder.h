@@ -8,8 +8,6 @@
 #include "burst.h"
 #include "port.h"
 
-enum wv_side { WV_INSIDE = WV_OUTBOUND, WV_OUTSIDE = WV_INBOUND, WV_SIDES };
-
 struct wv_forwarder {
     _Alignas(128) struct wv_worker worker;
     const struct wv_port *ports;
@@ -20,7 +18,8 @@ struct wv_forwarder {
     struct wv_burst burst;
 };
 
-/* Forwards until `stopping` is set. Its argument is the struct wv_forwarder. */
+/* Forwards until `stopping` is set. Its argument is the struct wv_forwarder.
+ */
 int wv_forwarder_run(void *argument);
 
 #endif

@@ -12,44 +12,15 @@
 #include <sys/mman.h>
 
 #include <rte_eal.h>
-#include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <rte_launch.h>
 
+#include "buffers.h"
 #include "forwarder.h"
-
-/* Ethernet, tags, PPPoE and labels, beyond the MTU. */
-#define LINK_OVERHEAD 64
-/* AF_XDP takes this much of each buffer for itself. */
-#define XDP_HEADROOM 256
-#define POOL_CACHE_SIZE 256
 
 static struct wv_port ports[WV_SIDES];
 static struct wv_forwarder forwarders[WV_MAX_WORKERS];
 static unsigned workers;
-
-/* Enough for the receive rings and AF_XDP's fill and completion rings. */
-static struct rte_mempool *
-create_pool(unsigned worker, unsigned mtu)
-{
-    unsigned room = RTE_MAX((unsigned)RTE_MBUF_DEFAULT_DATAROOM,
-                            mtu + LINK_OVERHEAD + XDP_HEADROOM);
-    unsigned buffers = 2 * POOL_CACHE_SIZE;
-    char name[RTE_MEMPOOL_NAMESIZE];
-    struct rte_mempool *pool;
-
-    for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++)
-        buffers += WV_RING_SIZE *
-                   (2 * ((ports[side].queues + workers - 1) / workers) + 1);
-    snprintf(name, sizeof(name), "worker%u", worker);
-    pool = rte_pktmbuf_pool_create(name, buffers, POOL_CACHE_SIZE, 0,
-                                   (uint16_t)(room + RTE_PKTMBUF_HEADROOM),
-                                   SOCKET_ID_ANY);
-    if (!pool)
-        fprintf(stderr, "cannot allocate packet buffers: %s\n",
-                rte_strerror(rte_errno));
-    return pool;
-}
 
 static bool
 start_ports(unsigned mtu)
@@ -71,7 +42,7 @@ start_ports(unsigned mtu)
             ports[side].queues = workers;
     }
     for (unsigned i = 0; i < workers; i++) {
-        pools[i] = create_pool(i, mtu);
+        pools[i] = wv_buffers_create(ports, i, workers, mtu);
         if (!pools[i])
             return false;
     }
@@ -114,9 +85,9 @@ report(void)
 static struct wv_device *
 map_device(int descriptor)
 {
-    struct wv_device *device = mmap(NULL, sizeof(*device),
-                                    PROT_READ | PROT_WRITE, MAP_SHARED,
-                                    descriptor, 0);
+    struct wv_device *device =
+        mmap(NULL, sizeof(*device), PROT_READ | PROT_WRITE, MAP_SHARED,
+             descriptor, 0);
 
     if (device == MAP_FAILED || device->control.magic != WV_MAGIC ||
         device->control.layout_version != WV_LAYOUT_VERSION) {

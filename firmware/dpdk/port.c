@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
@@ -56,12 +57,25 @@ wv_port_open(struct wv_port *port)
 }
 
 bool
+wv_port_has_driver(const struct wv_port *port, const char *driver)
+{
+    return strcmp(info_of(port).driver_name, driver) == 0;
+}
+
+bool
+wv_port_is_hardware(const struct wv_port *port)
+{
+    const struct rte_bus *bus = rte_dev_bus(info_of(port).device);
+
+    return strcmp(rte_bus_name(bus), "vdev") != 0;
+}
+
+bool
 wv_port_queues_are_fixed(const struct wv_port *port)
 {
-    const char *driver = info_of(port).driver_name;
-
-    return !strcmp(driver, "net_af_xdp") || !strcmp(driver, "net_af_packet") ||
-           !strcmp(driver, "net_pcap");
+    return wv_port_has_driver(port, "net_af_xdp") ||
+           wv_port_has_driver(port, "net_af_packet") ||
+           wv_port_has_driver(port, "net_pcap");
 }
 
 unsigned

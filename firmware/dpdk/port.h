@@ -13,6 +13,9 @@
 #define WV_MAX_QUEUES 256
 #define WV_RING_SIZE 2048
 
+/* Also the direction of what arrives there: 1 is inbound. */
+enum wv_side { WV_INSIDE, WV_OUTSIDE, WV_SIDES };
+
 struct wv_port {
     const char *device; /* A DPDK device string. */
     uint16_t id;
@@ -30,6 +33,9 @@ bool wv_port_open(struct wv_port *port);
  * q takes its buffers from pools[q % workers]. */
 bool wv_port_start(struct wv_port *port, unsigned workers, unsigned mtu,
                    struct rte_mempool **pools);
+
+bool wv_port_has_driver(const struct wv_port *port, const char *driver);
+bool wv_port_is_hardware(const struct wv_port *port);
 
 /* Whether every queue must be read, since the kernel spreads packets over
  * them; otherwise the port has as many as it is asked for. */

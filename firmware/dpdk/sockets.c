@@ -14,7 +14,8 @@ carries_frames(int descriptor)
     int domain;
     socklen_t size = sizeof(domain);
 
-    return getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 &&
+    return getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &size) ==
+               0 &&
            (domain == AF_XDP || domain == AF_PACKET);
 }
 

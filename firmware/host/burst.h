@@ -15,18 +15,20 @@ enum wv_direction {
     WV_EITHER_WAY /* For a capture of both: the packet's addresses decide. */
 };
 
+/* A lane leads to its job, and that to its task. */
+struct wv_task {
+    struct wv_job job;
+    struct wv_packet packet;
+    uint32_t inbound;
+};
+
 struct wv_burst {
-    struct wv_packet packets[WV_BURST_SIZE];
-    struct wv_job jobs[WV_BURST_SIZE];
+    struct wv_task tasks[WV_BURST_SIZE];
 };
 
 /* Translates and counts the first `count` packets, which a front end has
  * parsed, under one configuration. Returns a bit for each one to drop. */
 uint64_t wv_burst_run(struct wv_worker *worker, struct wv_burst *burst,
                       unsigned count, enum wv_direction direction);
-
-/* The cipher step alone, for planned jobs. It overwrites `lanes`. */
-void wv_burst_cipher(struct wv_worker *worker, struct wv_lane **lanes,
-                     unsigned count);
 
 #endif

@@ -50,10 +50,12 @@ wv_device_copy(void *to, const void *from, size_t size)
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (((uintptr_t)to | (uintptr_t)from | size) % 8 == 0) {
         for (size_t i = 0; i < size / 8; i++)
-            ((volatile uint64_t *)to)[i] = ((const volatile uint64_t *)from)[i];
+            ((volatile uint64_t *)to)[i] =
+                ((const volatile uint64_t *)from)[i];
     } else {
         for (size_t i = 0; i < size / 4; i++)
-            ((volatile uint32_t *)to)[i] = ((const volatile uint32_t *)from)[i];
+            ((volatile uint32_t *)to)[i] =
+                ((const volatile uint32_t *)from)[i];
     }
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }

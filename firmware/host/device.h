@@ -14,7 +14,8 @@
 #define WV_DEVICE_BANK_WORDS (1u << 20)
 #define WV_DEVICE_SLOT_WORDS (1u << 26)
 
-/* Each worker has its own, so that counting takes no lock and no cache line. */
+/* Each worker has its own, so that counting takes no lock and no cache line.
+ */
 struct wv_worker_tally {
     _Alignas(128) struct wv_tally tally;
 };
@@ -22,8 +23,9 @@ struct wv_worker_tally {
 struct wv_device {
     struct wv_control control;
     struct wv_worker_tally tallies[WV_MAX_WORKERS];
-    _Alignas(65536) uint32_t banks[2][WV_DEVICE_BANK_WORDS];
+    _Alignas(64) uint32_t banks[2][WV_DEVICE_BANK_WORDS];
     uint32_t slots[2][WV_DEVICE_SLOT_WORDS];
+    uint32_t overrun; /* A round table is read half a word past its end. */
 };
 
 struct wv_symbol {

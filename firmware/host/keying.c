@@ -152,7 +152,8 @@ wv_round_table_build(uint32_t *table, uint32_t shape,
 
     for (uint32_t i = 0; i < wv_feistel_rounds(shape) << half_bits; i++) {
         uint32_t entry =
-            wv_round_function(schedule, shape, i >> half_bits, i & mask) & mask;
+            wv_round_function(schedule, shape, i >> half_bits, i & mask) &
+            mask;
 
         if (WV_SHAPE_BITS(shape) <= WV_ROUND_TABLE_NARROW_BITS)
             ((wv_half_word *)table)[i] = (uint16_t)entry;

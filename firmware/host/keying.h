@@ -10,7 +10,8 @@
 #include "api.h"
 #include "wv_registers.h"
 
-/* The key has 16, 24 or 32 bytes. FF3-1's tweak has 7; FF1's has any number. */
+/* The key has 16, 24 or 32 bytes. FF3-1's tweak has 7; FF1's has any number.
+ */
 WV_EXPORT void wv_schedule_build(struct wv_schedule *schedule, uint32_t shape,
                                  const uint8_t *key, size_t key_size,
                                  const uint8_t *tweak, size_t tweak_size);

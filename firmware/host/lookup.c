@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "lookup.h"
 
-#include <string.h>
-
-#include "burst.h"
+#include "engines/engines.h"
 #include "lispp/mapping.h"
 
 static uint32_t
@@ -16,19 +14,36 @@ plan_query(struct wv_worker *worker, struct wv_job *job,
     job->pool = wv_pool_find(worker, &job->endpoint, query->ipv6);
     if (!job->pool)
         return WV_REASON_NOT_POOL;
-    return wv_lispp_choose(worker, job, query->inbound,
+    return wv_lispp_choose(worker, job, query->inbound, query->ipv6,
                            wv_transport_of(&job->ip), query->remote_port);
+}
+
+static void
+walk(struct wv_worker *worker, struct wv_lane **lanes, unsigned count)
+{
+    while (count) {
+        unsigned walking = 0;
+
+        wv_permute_lanes(worker, lanes, count);
+        for (unsigned i = 0; i < count; i++) {
+            struct wv_job *job = (struct wv_job *)lanes[i];
+
+            if (!wv_lispp_settle(worker, job, job->ip.ipv6))
+                lanes[walking++] = lanes[i];
+        }
+        count = walking;
+    }
 }
 
 void
 wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
 {
     struct wv_worker worker = wv_worker_of(device, 0);
-    struct wv_job jobs[WV_BURST_SIZE] = {0};
-    struct wv_lane *lanes[WV_BURST_SIZE];
+    struct wv_job jobs[WV_MAX_LANES] = {0};
+    struct wv_lane *lanes[WV_MAX_LANES];
 
     wv_bank_enter(&worker);
-    for (size_t first = 0; first < count; first += WV_BURST_SIZE) {
+    for (size_t first = 0; first < count; first += WV_MAX_LANES) {
         unsigned size = wv_lanes_within(count - first);
         unsigned translating = 0;
 
@@ -38,7 +53,7 @@ wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
             if (jobs[i].reason < WV_FIRST_PASSED)
                 lanes[translating++] = &jobs[i].lane;
         }
-        wv_burst_cipher(&worker, lanes, translating);
+        walk(&worker, lanes, translating);
         for (unsigned i = 0; i < size; i++) {
             queries[first + i].endpoint = jobs[i].endpoint;
             queries[first + i].reason = jobs[i].reason;
@@ -47,35 +62,21 @@ wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
     wv_bank_count_out(&worker);
 }
 
-WV_PER_CPU static void
-permute_values(struct wv_worker *worker, uint32_t shape, uint32_t slot,
-               uint32_t (*values)[4], size_t count)
+void
+wv_permute_values(struct wv_device *device, struct wv_lane *values,
+                  size_t count)
 {
-    struct wv_lane storage[WV_MAX_LANES];
+    struct wv_worker worker = wv_worker_of(device, 0);
     struct wv_lane *lanes[WV_MAX_LANES];
 
-    for (unsigned i = 0; i < WV_MAX_LANES; i++) {
-        storage[i] = (struct wv_lane){.shape = shape, .slot = slot};
-        lanes[i] = &storage[i];
-    }
+    wv_bank_enter(&worker);
     for (size_t first = 0; first < count; first += WV_MAX_LANES) {
         unsigned size = wv_lanes_within(count - first);
 
-        for (unsigned i = 0; i < size; i++)
-            memcpy(storage[i].value, values[first + i], sizeof(*values));
-        wv_permute_alike(worker, lanes, size);
-        for (unsigned i = 0; i < size; i++)
-            memcpy(values[first + i], storage[i].value, sizeof(*values));
+#pragma GCC unroll 8
+        for (size_t i = 0; i < size; i++)
+            lanes[i] = &values[first + i];
+        wv_permute_lanes(&worker, lanes, size);
     }
-}
-
-void
-wv_permute_values(struct wv_device *device, uint32_t shape, uint32_t slot,
-                  uint32_t (*values)[4], size_t count)
-{
-    struct wv_worker worker = wv_worker_of(device, 0);
-
-    wv_bank_enter(&worker);
-    permute_values(&worker, shape, slot, values, count);
     wv_bank_count_out(&worker);
 }

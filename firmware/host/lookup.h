@@ -4,6 +4,7 @@
 #ifndef WV_LOOKUP_H
 #define WV_LOOKUP_H
 
+#include "crypto/feistel.h"
 #include "endpoint.h"
 
 struct wv_query {
@@ -19,9 +20,8 @@ struct wv_query {
 WV_EXPORT void wv_lookup(struct wv_device *device, struct wv_query *queries,
                          size_t count);
 
-/* Takes 128-bit values through one permutation of the current bank. */
-WV_EXPORT void wv_permute_values(struct wv_device *device, uint32_t shape,
-                                 uint32_t slot, uint32_t (*values)[4],
-                                 size_t count);
+/* Permutes values with no pool around them. */
+WV_EXPORT void wv_permute_values(struct wv_device *device,
+                                 struct wv_lane *values, size_t count);
 
 #endif

@@ -24,32 +24,32 @@ struct wv_packet {
 };
 
 WV_INLINE uint32_t
-wv_read8(struct wv_packet *packet, uint32_t at)
+wv_read8(struct wv_packet *packet, wv_offset at)
 {
     return packet->data[at];
 }
 
 WV_INLINE uint32_t
-wv_read16(struct wv_packet *packet, uint32_t at)
+wv_read16(struct wv_packet *packet, wv_offset at)
 {
     return __builtin_bswap16(((struct wv_wire16 *)(packet->data + at))->value);
 }
 
 WV_INLINE uint32_t
-wv_read32(struct wv_packet *packet, uint32_t at)
+wv_read32(struct wv_packet *packet, wv_offset at)
 {
     return __builtin_bswap32(((struct wv_wire32 *)(packet->data + at))->value);
 }
 
 WV_INLINE void
-wv_write16(struct wv_packet *packet, uint32_t at, uint32_t value)
+wv_write16(struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     ((struct wv_wire16 *)(packet->data + at))->value =
         __builtin_bswap16((uint16_t)value);
 }
 
 WV_INLINE void
-wv_write32(struct wv_packet *packet, uint32_t at, uint32_t value)
+wv_write32(struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     ((struct wv_wire32 *)(packet->data + at))->value =
         __builtin_bswap32(value);

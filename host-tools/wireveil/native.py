@@ -53,9 +53,7 @@ round_table_build = _function("round_table_build", None, [c_void_p, c_uint32, c_
 shuffle_build = _function("shuffle_build", None, [c_void_p, c_uint32, c_char_p])
 
 lookup = _function("lookup", None, [c_void_p, c_void_p, c_size_t])
-permute_values = _function(
-    "permute_values", None, [c_void_p, c_uint32, c_uint32, c_void_p, c_size_t]
-)
+permute_values = _function("permute_values", None, [c_void_p, c_void_p, c_size_t])
 
 rewrite_new = _function("rewrite_new", c_void_p, [c_void_p, c_int, c_int])
 rewrite_free = _function("rewrite_free", None, [c_void_p])

@@ -1,6 +1,7 @@
 """One of the data plane's ciphers by itself, with no pool around it."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable
 
 from wireveil import native
 from wireveil.config.model import Cipher, EngineName
@@ -11,7 +12,7 @@ from wireveil.image.space import Image
 from wireveil.keyring import CipherKey
 from wireveil_tables.registers import SHAPE_DECRYPT
 
-VALUE_BYTES = 16
+_LANE = struct.Struct("<16sII")  # struct wv_lane
 
 
 class Permuter:
@@ -25,19 +26,20 @@ class Permuter:
         registers.load(image)
         self.engine = engine_name(self._permutation.shape)
 
-    def permute(self, values: bytearray, *, decrypt: bool = False) -> None:
-        """In place, on little-endian values."""
-        if values:
-            native.permute_values(
-                self._memory.address,
-                self._permutation.shape | SHAPE_DECRYPT.pack(decrypt),
-                self._permutation.slot,
-                native.address_of(values),
-                len(values) // VALUE_BYTES,
-            )
+    def lanes(self, numbers: Iterable[int], *, decrypt: bool = False) -> bytearray:
+        """Packs numbers for `run`."""
+        shape = self._permutation.shape | SHAPE_DECRYPT.pack(decrypt)
+        return bytearray().join(
+            _LANE.pack(number.to_bytes(16, "little"), shape, self._permutation.slot)
+            for number in numbers
+        )
 
-    def permute_numbers(self, numbers: Sequence[int], *, decrypt: bool = False) -> list[int]:
-        values = bytearray().join(number.to_bytes(VALUE_BYTES, "little") for number in numbers)
-        self.permute(values, decrypt=decrypt)
-        starts = range(0, len(values), VALUE_BYTES)
-        return [int.from_bytes(values[at : at + VALUE_BYTES], "little") for at in starts]
+    def run(self, lanes: bytearray) -> None:
+        if lanes:
+            count = len(lanes) // _LANE.size
+            native.permute_values(self._memory.address, native.address_of(lanes), count)
+
+    def permute(self, numbers: Iterable[int], *, decrypt: bool = False) -> list[int]:
+        lanes = self.lanes(numbers, decrypt=decrypt)
+        self.run(lanes)
+        return [int.from_bytes(value, "little") for value, _, _ in _LANE.iter_unpack(lanes)]

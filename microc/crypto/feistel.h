@@ -12,6 +12,9 @@
 #include "crypto/bits.h"
 #include "wv_registers.h"
 
+#define WV_FF1_ROUNDS 10
+#define WV_FF3_ROUNDS 8
+
 /* One value on its way through a permutation. Every engine permutes the low
  * WV_SHAPE_BITS of it and leaves the rest alone. */
 struct wv_lane {
@@ -27,7 +30,7 @@ struct wv_halves {
 WV_INLINE uint32_t
 wv_feistel_rounds(uint32_t shape)
 {
-    return WV_SHAPE_FF1(shape) ? 10 : 8;
+    return WV_SHAPE_FF1(shape) ? WV_FF1_ROUNDS : WV_FF3_ROUNDS;
 }
 
 /* An odd bit goes to the right half in FF1, and to the left in FF3-1. */

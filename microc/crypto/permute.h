@@ -30,7 +30,8 @@ wv_permute(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_lane *lane)
     else if (engine == WV_ENGINE_SHUFFLE)
         wv_shuffle_permute(worker, lane);
     else if (engine != WV_ENGINE_IDENTITY)
-        wv_t_table_permute(worker, lane); /* The vector engine's fallback too. */
+        wv_t_table_permute(worker,
+                           lane); /* The vector engine's fallback too. */
 }
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef WV_LISPP_COMMIT_H
 #define WV_LISPP_COMMIT_H
 
-#include "lispp/job.h"
+#include "lispp/plain.h"
 
 /* Rewrites job->ip and its transport header, and returns the change that all
  * of it makes to a checksum further out. */
@@ -14,6 +14,7 @@ wv_lispp_commit_headers(WV_LMEM struct wv_packet *packet,
                         WV_LMEM const struct wv_job *job)
 {
     uint32_t ipv6 = job->ip.ipv6;
+    uint32_t protocol = job->ip.protocol;
     uint64_t address =
         wv_address_edit(&job->endpoint, packet, job->address_at, ipv6);
     uint64_t port = 0;
@@ -26,29 +27,25 @@ wv_lispp_commit_headers(WV_LMEM struct wv_packet *packet,
         port = wv_edit16(packet, job->port_at,
                          job->endpoint.word[WV_ENDPOINT_PORT]);
     all += port;
-    if (WV_UNLIKELY(!job->checksum_at))
+    if (!job->checksum_at)
         return all;
-    if (job->ip.protocol == WV_PROTOCOL_UDP ||
-        job->ip.protocol == WV_PROTOCOL_UDP_LITE)
-        return all +
-               wv_checksum_patch_udp(packet, job->checksum_at, address + port);
     /* ICMP alone has no pseudo-header. */
-    if (WV_UNLIKELY(job->ip.protocol == WV_PROTOCOL_ICMP))
+    if (protocol == WV_PROTOCOL_ICMP)
         address = 0;
-    return all + wv_checksum_patch(packet, job->checksum_at, address + port);
+    return all + wv_checksum_patch_transport(
+                     packet, job->checksum_at, address + port,
+                     protocol == WV_PROTOCOL_UDP ||
+                         protocol == WV_PROTOCOL_UDP_LITE);
 }
 
 /* An error takes its quote's new address, whoever sent it: a gateway's or a
  * last hop's address would name the line (RFC 5508, REQ-5). */
-WV_OUTLINE void
+WV_INLINE void
 wv_lispp_commit_error(WV_LMEM struct wv_packet *packet,
-                      WV_LMEM const struct wv_job *job)
+                      WV_LMEM const struct wv_job *job, uint32_t end,
+                      uint64_t quote)
 {
     WV_LMEM const struct wv_ip *outer = &job->outer;
-    uint32_t end = job->address_at == wv_ip_address_at(&job->ip, WV_SOURCE)
-                       ? WV_DESTINATION
-                       : WV_SOURCE;
-    uint64_t quote = wv_lispp_commit_headers(packet, job);
     uint64_t address = wv_address_edit(
         &job->endpoint, packet, wv_ip_address_at(outer, end), outer->ipv6);
 
@@ -59,14 +56,40 @@ wv_lispp_commit_error(WV_LMEM struct wv_packet *packet,
     wv_checksum_patch(packet, outer->transport + WV_ICMP_CHECKSUM, quote);
 }
 
-WV_INLINE void
-wv_lispp_commit(WV_LMEM struct wv_packet *packet,
-                WV_LMEM const struct wv_job *job)
+WV_OUTLINE uint32_t
+wv_lispp_finish_general(WV_LMEM struct wv_worker *worker,
+                        WV_LMEM struct wv_packet *packet,
+                        WV_LMEM struct wv_job *job, uint32_t inbound)
 {
-    if (WV_UNLIKELY(job->quoted))
-        wv_lispp_commit_error(packet, job);
-    else
-        wv_lispp_commit_headers(packet, job);
+    uint64_t change;
+
+    if (!wv_lispp_settle(worker, job, job->ip.ipv6))
+        return 0;
+    change = wv_lispp_commit_headers(packet, job);
+    if (job->form == WV_FORM_QUOTED)
+        wv_lispp_commit_error(packet, job, inbound, change);
+    return 1;
+}
+
+/* Call it after each pass through the cipher. Returns 0, having written
+ * nothing, if the lane must be permuted again. */
+WV_INLINE uint32_t
+wv_lispp_finish(WV_LMEM struct wv_worker *worker,
+                WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_job *job,
+                uint32_t inbound)
+{
+    if (WV_UNLIKELY(job->form != WV_FORM_PLAIN))
+        return wv_lispp_finish_general(worker, packet, job, inbound);
+    if (job->ip.ipv6) {
+        if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 1)))
+            return 0;
+        wv_lispp_commit_plain(packet, job, inbound, 1);
+    } else {
+        if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 0)))
+            return 0;
+        wv_lispp_commit_plain(packet, job, inbound, 0);
+    }
+    return 1;
 }
 
 #endif

@@ -34,7 +34,8 @@ wv_same_address(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t other,
 }
 
 /* The quote is about no subscriber, so the error may pass only if it shows
- * none: not as its sender or receiver, nor, going out, as the quoted source. */
+ * none: not as its sender or receiver, nor, going out, as the quoted source.
+ */
 WV_INLINE uint32_t
 wv_lispp_plan_foreign_error(WV_LMEM struct wv_worker *worker,
                             WV_LMEM struct wv_packet *packet,
@@ -85,7 +86,7 @@ wv_lispp_plan_error(WV_LMEM struct wv_worker *worker,
     uint32_t ipv6 = job->ip.ipv6;
     uint32_t reason;
 
-    job->quoted = 1;
+    job->form = WV_FORM_QUOTED;
     job->outer = job->ip;
     job->ip.at = job->outer.transport + WV_ICMP_SIZE;
     job->address_at = wv_ip_address_at(&job->ip, end);
@@ -103,17 +104,16 @@ wv_lispp_plan_error(WV_LMEM struct wv_worker *worker,
         return WV_REASON_ICMP_QUOTE;
     if (!fault && job->outer.fragment != WV_WHOLE)
         fault = WV_REASON_FRAGMENT;
-    if (!fault && (wv_ip_check(packet, &job->ip, packet->size) ||
-                   wv_ip_parse(packet, &job->ip) ||
-                   job->ip.transport > job->outer.end ||
-                   job->ip.fragment == WV_LATER_FRAGMENT))
+    if (!fault &&
+        (wv_ip_check(packet, &job->ip) || wv_ip_parse(packet, &job->ip) ||
+         job->ip.transport > job->outer.end ||
+         job->ip.fragment == WV_LATER_FRAGMENT))
         fault = WV_REASON_ICMP_QUOTE;
 
     if (fault)
         reason = wv_pass_or_refuse(worker, &job->endpoint, ipv6, fault);
     else
-        reason =
-            wv_lispp_plan_any_transport(worker, packet, job, inbound, end);
+        reason = wv_lispp_plan_transport(worker, packet, job, inbound, end);
     if (inbound || reason < WV_FIRST_PASSED || reason >= WV_FIRST_DROPPED)
         return reason;
     reason = wv_lispp_plan_passing_error(worker, packet, job, reason);

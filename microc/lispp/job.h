@@ -11,20 +11,23 @@
 #include "ip.h"
 #include "link.h"
 
+enum wv_form { WV_FORM_PLAIN, WV_FORM_GENERAL, WV_FORM_QUOTED };
+
 struct wv_job {
     struct wv_lane lane;
     /* The subscriber's end: as it came, then as it will leave. */
     struct wv_endpoint endpoint;
     uint32_t pool;   /* The offset of its record. */
     uint32_t reason; /* The rule, once there is one. */
+    uint32_t form;
 
-    /* The header to translate. In an ICMP error it is the quoted one. */
+    /* The header to translate. In an ICMP error it is the quoted one. A plain
+     * packet sets only its family and protocol, and nothing below. */
     struct wv_ip ip;
     uint32_t address_at;
     uint32_t port_at;     /* 0: the protocol has none. */
     uint32_t checksum_at; /* 0: none to mend. */
 
-    uint32_t quoted;
     struct wv_ip outer; /* The error's own header. */
     struct wv_link link;
 };

@@ -70,7 +70,8 @@ wv_lispp_plan_link_control(WV_LMEM struct wv_worker *worker,
         return reason;
 
     /* An advertisement speaks for its target, as does a solicitation from no
-     * address (RFC 4862, 5.4.2). A redirect quotes a packet from its receiver. */
+     * address (RFC 4862, 5.4.2). A redirect quotes a packet from its receiver.
+     */
     type = wv_read8(packet, job->ip.transport);
     if (type == WV_ICMPV6_REDIRECT)
         target_at = wv_ip_address_at(&job->ip, WV_DESTINATION);

@@ -25,7 +25,7 @@ wv_transport_of(WV_LMEM const struct wv_ip *ip)
 {
     uint32_t protocol = ip->protocol;
 
-    if (protocol == WV_PROTOCOL_TCP || protocol == WV_PROTOCOL_UDP)
+    if (wv_is_tcp_or_udp(protocol))
         return WV_TRANSPORT_TCP_UDP;
     if (protocol == WV_PROTOCOL_DCCP || protocol == WV_PROTOCOL_UDP_LITE)
         return WV_TRANSPORT_OTHER_PORTS;
@@ -42,31 +42,33 @@ wv_transport_of(WV_LMEM const struct wv_ip *ip)
 WV_INLINE uint32_t
 wv_lispp_rule(WV_LMEM struct wv_worker *worker,
               WV_LMEM const struct wv_pool *pool,
-              WV_LMEM const struct wv_job *job, uint32_t transport,
-              uint32_t remote_port)
+              WV_LMEM const struct wv_job *job, uint32_t ipv6,
+              uint32_t transport, uint32_t remote_port)
 {
     WV_LMEM const struct wv_endpoint *endpoint = &job->endpoint;
     uint32_t remote = WV_REMOTE_ORDINARY;
 
-    if (wv_pool_exempts(worker, pool, endpoint, job->ip.ipv6,
-                        job->ip.protocol))
+    if (wv_pool_exempts(worker, pool, endpoint, ipv6, job->ip.protocol))
         return WV_REASON_EXEMPT;
     if (transport == WV_TRANSPORT_UNKNOWN)
         return WV_REASON_PROTOCOL;
     if (transport <= WV_TRANSPORT_OTHER_PORTS)
         remote = wv_pool_remote_port(worker, pool, remote_port);
-    if (remote == WV_REMOTE_UNPROTECTED && transport == WV_TRANSPORT_TCP_UDP)
+    if (WV_UNLIKELY(remote == WV_REMOTE_UNPROTECTED) &&
+        transport == WV_TRANSPORT_TCP_UDP)
         return WV_REASON_REMOTE_PORT;
-    if (pool->mapping == WV_MAPPING_PAPER)
+    if (WV_UNLIKELY(pool->mapping == WV_MAPPING_PAPER))
         return transport == WV_TRANSPORT_TCP_UDP ? WV_REASON_PAPER
                                                  : WV_REASON_PROTOCOL;
-    if (WV_UNLIKELY(wv_pool_reserves(pool, endpoint, job->ip.ipv6)))
+    if (WV_UNLIKELY(wv_pool_reserves(pool, endpoint, ipv6)))
         return WV_REASON_UNUSABLE_ADDRESS;
-    if (pool->mapping == WV_MAPPING_PAIRED || remote == WV_REMOTE_PAIRED ||
+    if (WV_UNLIKELY(pool->mapping == WV_MAPPING_PAIRED ||
+                    remote == WV_REMOTE_PAIRED) ||
         transport == WV_TRANSPORT_PORTLESS)
         return WV_REASON_ADDRESS_MAP;
     if (transport != WV_TRANSPORT_ECHO &&
-        wv_pool_keeps_port(worker, pool, endpoint->word[WV_ENDPOINT_PORT]))
+        WV_UNLIKELY(wv_pool_keeps_port(worker, pool,
+                                       endpoint->word[WV_ENDPOINT_PORT])))
         return WV_REASON_ADDRESS_MAP;
     return WV_REASON_PER_FLOW;
 }
@@ -75,17 +77,19 @@ wv_lispp_rule(WV_LMEM struct wv_worker *worker,
  * rule translates. Returns the rule's reason. */
 WV_INLINE uint32_t
 wv_lispp_choose(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
-                uint32_t inbound, uint32_t transport, uint32_t remote_port)
+                uint32_t inbound, uint32_t ipv6, uint32_t transport,
+                uint32_t remote_port)
 {
     WV_LMEM const struct wv_pool *pool = wv_pool_at(worker, job->pool);
     WV_LMEM const uint32_t *word = job->endpoint.word;
     WV_LMEM struct wv_lane *lane = &job->lane;
-    uint32_t reason = wv_lispp_rule(worker, pool, job, transport, remote_port);
+    uint32_t reason =
+        wv_lispp_rule(worker, pool, job, ipv6, transport, remote_port);
 
     if (reason <= WV_REASON_PAPER) {
         /* address || port. The 16 bits that fall off are never host bits. */
         lane->value[0] = word[0] << 16 | word[WV_ENDPOINT_PORT];
-        if (job->ip.ipv6) {
+        if (ipv6) {
             lane->value[1] = word[1] << 16 | word[0] >> 16;
             lane->value[2] = word[2] << 16 | word[1] >> 16;
             lane->value[3] = word[3] << 16 | word[2] >> 16;
@@ -109,14 +113,14 @@ wv_lispp_choose(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
  * allowed, and the lane must be permuted again. This cycle walk began on an
  * allowed value, so it ends. */
 WV_INLINE uint32_t
-wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job)
+wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
+                uint32_t ipv6)
 {
     WV_LMEM const struct wv_pool *pool = wv_pool_at(worker, job->pool);
     WV_LMEM const uint32_t *value = job->lane.value;
     WV_LMEM uint32_t *word = job->endpoint.word;
-    uint32_t ipv6 = job->ip.ipv6;
 
-    if (job->reason <= WV_REASON_PAPER) {
+    if (WV_LIKELY(job->reason <= WV_REASON_PAPER)) {
         uint32_t port = value[0] & 0xffff;
 
         word[WV_ENDPOINT_PORT] = port;
@@ -126,7 +130,7 @@ wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job)
             word[2] = value[3] << 16 | value[2] >> 16;
             word[3] = (word[3] & 0xffff0000) | value[3] >> 16;
         }
-        if (job->reason == WV_REASON_PAPER)
+        if (WV_UNLIKELY(job->reason == WV_REASON_PAPER))
             return 1;
         if (WV_UNLIKELY(wv_pool_keeps_port(worker, pool, port)) &&
             !wv_is_icmp(&job->ip))

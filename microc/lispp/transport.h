@@ -16,7 +16,7 @@ wv_lispp_locate_checksum(WV_LMEM struct wv_packet *packet,
 {
     uint32_t at = job->ip.transport + offset;
 
-    if (job->quoted) {
+    if (job->form == WV_FORM_QUOTED) {
         /* RFC 792 promises eight bytes. */
         if (job->ip.transport + 8 > job->outer.end)
             return WV_REASON_ICMP_QUOTE;
@@ -37,12 +37,13 @@ wv_lispp_locate_checksum(WV_LMEM struct wv_packet *packet,
 
 /* Plans job->ip, whose address at `end` is in job->endpoint and in job->pool.
  * Returns the reason. */
-WV_INLINE uint32_t
+WV_OUTLINE uint32_t
 wv_lispp_plan_transport(WV_LMEM struct wv_worker *worker,
                         WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_job *job, uint32_t inbound,
-                        uint32_t end, uint32_t transport)
+                        uint32_t end)
 {
+    uint32_t transport = wv_transport_of(&job->ip);
     uint32_t at = job->ip.transport;
     uint32_t remote_port = 0;
     uint32_t fault = 0;
@@ -65,7 +66,8 @@ wv_lispp_plan_transport(WV_LMEM struct wv_worker *worker,
         if (!fault && at + WV_ICMP_SIZE > packet->size)
             fault = WV_REASON_TRUNCATED;
         if (!fault && wv_icmp_kind(packet, &job->ip) != WV_ICMP_ECHO)
-            fault = job->quoted ? WV_REASON_ICMP_QUOTE : WV_REASON_ICMP_TYPE;
+            fault = job->form == WV_FORM_QUOTED ? WV_REASON_ICMP_QUOTE
+                                                : WV_REASON_ICMP_TYPE;
         if (!fault) {
             job->port_at = at + WV_ICMP_IDENTIFIER;
             job->endpoint.word[WV_ENDPOINT_PORT] =
@@ -77,18 +79,8 @@ wv_lispp_plan_transport(WV_LMEM struct wv_worker *worker,
     }
     if (WV_UNLIKELY(fault))
         return wv_pass_or_refuse(worker, &job->endpoint, job->ip.ipv6, fault);
-    return wv_lispp_choose(worker, job, inbound, transport, remote_port);
-}
-
-/* One copy for all that is not plain TCP or UDP. */
-WV_OUTLINE uint32_t
-wv_lispp_plan_any_transport(WV_LMEM struct wv_worker *worker,
-                            WV_LMEM struct wv_packet *packet,
-                            WV_LMEM struct wv_job *job, uint32_t inbound,
-                            uint32_t end)
-{
-    return wv_lispp_plan_transport(worker, packet, job, inbound, end,
-                                   wv_transport_of(&job->ip));
+    return wv_lispp_choose(worker, job, inbound, job->ip.ipv6, transport,
+                           remote_port);
 }
 
 #endif

@@ -32,7 +32,8 @@ read16_or_zero(struct wv_packet *packet, uint32_t at)
     return at + 2 <= packet->size ? wv_read16(packet, at) : 0;
 }
 
-/* BSD's address families vary by system and byte order; IP's version does not. */
+/* BSD's address families vary by system and byte order; IP's version does not.
+ */
 static void
 carries_ip(struct wv_packet *packet, uint32_t at)
 {

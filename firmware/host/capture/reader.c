@@ -132,8 +132,8 @@ next_option(const struct wv_capture_reader *reader, const uint8_t **at,
 {
     if (end - *at < 4)
         return false;
-    *option = (struct option){get16(reader, *at), get16(reader, *at + 2),
-                              *at + 4};
+    *option =
+        (struct option){get16(reader, *at), get16(reader, *at + 2), *at + 4};
     if (option->code == 0 || option->size > (size_t)(end - option->value))
         return false;
     *at = option->value + ((option->size + 3) & ~3u);
@@ -268,7 +268,8 @@ read_block(struct wv_capture_reader *reader, uint8_t *bytes, size_t available,
     }
     size = get32(reader, bytes + 4);
     if (size < BLOCK_FRAME_SIZE || size % 4 || size > WV_CAPTURE_MAX_BLOCK)
-        return damaged(reader, "a block's length is impossible or over 16 MiB");
+        return damaged(reader,
+                       "a block's length is impossible or over 16 MiB");
     if (available < size)
         return WV_ITEM_INCOMPLETE;
     end = bytes + size - 4;

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "link_type.h"
 #include "writer.h"
@@ -65,15 +66,32 @@ write_packet(struct wv_rewrite *rewrite, struct wv_capture_item *item)
     }
 }
 
+/* Whether the input's records are the output's, so that one copy does. */
+static bool
+records_stay(const struct wv_rewrite *rewrite)
+{
+    return rewrite->reader.format == WV_FORMAT_PCAP && !rewrite->by_port &&
+           !rewrite->reader.interfaces[0].fcs_size;
+}
+
 static void
 flush(struct wv_rewrite *rewrite)
 {
+    struct wv_capture_item *items = rewrite->items;
     uint64_t drops = wv_burst_run(&rewrite->worker, &rewrite->burst,
                                   rewrite->queued, rewrite->direction);
 
-    for (unsigned i = 0; i < rewrite->queued; i++) {
-        if (!(drops >> i & 1))
-            write_packet(rewrite, &rewrite->items[i]);
+    if (!drops && rewrite->queued && records_stay(rewrite)) {
+        const struct wv_capture_item *last = &items[rewrite->queued - 1];
+        const uint8_t *start = items->data - WV_PCAP_RECORD_SIZE;
+
+        rewrite->out = mempcpy(rewrite->out, start,
+                               (size_t)(last->data + last->size - start));
+    } else {
+        for (unsigned i = 0; i < rewrite->queued; i++) {
+            if (!(drops >> i & 1))
+                write_packet(rewrite, &items[i]);
+        }
     }
     rewrite->queued = 0;
 }
@@ -81,7 +99,7 @@ flush(struct wv_rewrite *rewrite)
 static void
 queue(struct wv_rewrite *rewrite, const struct wv_capture_item *item)
 {
-    struct wv_packet *packet = &rewrite->burst.packets[rewrite->queued];
+    struct wv_packet *packet = &rewrite->burst.tasks[rewrite->queued].packet;
 
     packet->data = item->data;
     packet->size = item->size;
@@ -163,7 +181,7 @@ keys_fit(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
     return false;
 }
 
-enum wv_rewrite_stop
+__attribute__((flatten)) enum wv_rewrite_stop
 wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
                 uint8_t *in, size_t size, uint8_t *out)
 {
@@ -175,6 +193,7 @@ wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
     while (!state->damage) {
         struct wv_capture_item *item;
         enum wv_item_kind kind;
+        uint64_t notes = reader->notes;
 
         /* Queued packets need the interfaces that a new section replaces. */
         if (reader->format == WV_FORMAT_PCAPNG && at < size &&
@@ -195,6 +214,7 @@ wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
             at += item->span;
             queue(rewrite, item);
         } else {
+            reader->notes = notes; /* It will be read again. */
             stop = WV_REWRITE_NEEDS_KEYS;
             break;
         }

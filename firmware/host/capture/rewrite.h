@@ -14,7 +14,8 @@ enum wv_rewrite_stop {
 };
 
 struct wv_rewrite_state {
-    /* Set by the caller: the seconds, inclusive, that the device's keys fit. */
+    /* Set by the caller: the seconds, inclusive, that the device's keys fit.
+     */
     int64_t first_second, last_second;
 
     int64_t wanted;

@@ -110,7 +110,8 @@ wv_pcapng_write_packet(uint8_t *block, const struct wv_interface *interface,
     uint64_t stamp = seconds * interface->ticks_per_second + packet->ticks;
     const uint32_t body[] = {packet->interface, (uint32_t)(stamp >> 32),
                              (uint32_t)stamp, packet->size, packet->wire_size};
-    uint8_t *out = put(begin_block(block, WV_PCAPNG_PACKET), body, sizeof(body));
+    uint8_t *out =
+        put(begin_block(block, WV_PCAPNG_PACKET), body, sizeof(body));
     uint8_t *options = put_padded(out, packet->data, packet->size);
 
     out = options;

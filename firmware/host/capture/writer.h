@@ -18,10 +18,10 @@ uint8_t *wv_pcap_write_packet(uint8_t *out,
                               const struct wv_capture_reader *reader,
                               const struct wv_capture_item *packet);
 
-uint8_t *wv_pcapng_write_section(uint8_t *out);
-uint8_t *wv_pcapng_write_interface(uint8_t *out,
+uint8_t *wv_pcapng_write_section(uint8_t *block);
+uint8_t *wv_pcapng_write_interface(uint8_t *block,
                                    const struct wv_interface *interface);
-uint8_t *wv_pcapng_write_packet(uint8_t *out,
+uint8_t *wv_pcapng_write_packet(uint8_t *block,
                                 const struct wv_interface *interface,
                                 const struct wv_capture_item *packet);
 

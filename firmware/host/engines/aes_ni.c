@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
- * The vector engine on AES-NI: eight lanes at a time, each with its own key. */
+ * The vector engine on AES-NI: eight lanes at a time, each with its own key.
+ */
 #include <immintrin.h>
 
 #include "batch.h"
@@ -17,19 +18,17 @@ typedef uint64_t vector __attribute__((vector_size(16), may_alias));
 #define SHUFFLE(a, b) BINARY(_mm_shuffle_epi8, a, b)
 #define BROADCAST(block) ((vector)(block))
 
-KERNEL vector
-key_block(const void *const *slots, size_t block, size_t offset)
-{
-    return *(const vector *)((const char *)slots[block] + offset);
-}
-
 #include "vector_kernel.inc"
 
 TARGET void
 wv_aes_ni_rounds(struct wv_batch *batch, unsigned first)
 {
-    for (; first + 4 < batch->count; first += 8)
-        run_group(batch, first, 4);
+    for (; first + 4 < batch->count; first += 8) {
+        if (batch->one_key)
+            run_group(batch, first, 4, 1);
+        else
+            run_group(batch, first, 4, 0);
+    }
     if (first < batch->count)
-        run_group(batch, first, 2);
+        run_group(batch, first, 2, 0);
 }

@@ -14,10 +14,21 @@
 struct wv_batch {
     _Alignas(64) uint64_t left[WV_MAX_LANES + WV_BATCH_STEP];
     uint64_t right[WV_MAX_LANES + WV_BATCH_STEP];
+    uint64_t old_left[WV_MAX_LANES], old_right[WV_MAX_LANES];
     const void *slot[WV_MAX_LANES + WV_BATCH_STEP];
     uint32_t shape;
     unsigned count;
+    int one_key;
 };
+
+/* These leave up to three lanes undone, and return the first of them. */
+unsigned wv_avx2_cut(struct wv_batch *batch, struct wv_lane *const *lanes);
+unsigned wv_avx2_join(const struct wv_batch *batch,
+                      struct wv_lane *const *lanes);
+
+/* Cuts, runs and joins one or more lanes that share a narrow round table. */
+void wv_avx2_narrow_table(const uint32_t *slot, struct wv_lane *const *lanes,
+                          unsigned count);
 
 void wv_round_table_rounds(struct wv_batch *batch);
 

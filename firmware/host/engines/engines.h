@@ -27,8 +27,4 @@ WV_EXPORT enum wv_vector_unit wv_vector_unit(void);
 void wv_permute_lanes(struct wv_worker *worker, struct wv_lane **lanes,
                       unsigned count);
 
-/* The same, for one or more lanes that all have one shape. */
-void wv_permute_alike(struct wv_worker *worker, struct wv_lane *const *lanes,
-                      unsigned count);
-
 #endif

@@ -24,7 +24,6 @@ run(struct wv_batch *batch, int narrow, int decrypt)
         size_t even = (decrypt ? rounds - 2 - step : step) * stride;
         size_t odd = even + stride;
 
-#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
             const void *slot = batch->slot[i];
             uint64_t left = batch->left[i];
@@ -46,9 +45,7 @@ run(struct wv_batch *batch, int narrow, int decrypt)
 void
 wv_round_table_rounds(struct wv_batch *batch)
 {
-    int narrow = WV_SHAPE_BITS(batch->shape) <= WV_ROUND_TABLE_NARROW_BITS;
-
-    if (!narrow)
+    if (WV_SHAPE_BITS(batch->shape) > WV_ROUND_TABLE_NARROW_BITS)
         run(batch, 0, WV_SHAPE_DECRYPT(batch->shape));
     else if (WV_SHAPE_DECRYPT(batch->shape))
         run(batch, 1, 1);

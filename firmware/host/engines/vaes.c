@@ -17,19 +17,12 @@ typedef uint64_t vector __attribute__((vector_size(32), may_alias));
 #define SHUFFLE(a, b) BINARY(_mm256_shuffle_epi8, a, b)
 #define BROADCAST(block) ((vector)_mm256_broadcastsi128_si256(block))
 
-KERNEL vector
-key_block(const void *const *slots, size_t block, size_t offset)
-{
-    (void)block;
-    return BROADCAST(*(const __m128i *)((const char *)slots[0] + offset));
-}
-
 #include "vector_kernel.inc"
 
 TARGET unsigned
 wv_vaes_rounds(struct wv_batch *batch, unsigned first)
 {
     for (; first + 8 < batch->count; first += 16)
-        run_group(batch, first, 4);
+        run_group(batch, first, 4, 1);
     return first;
 }

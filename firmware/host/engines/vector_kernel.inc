@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * FF1 and FF3-1 on the CPU's AES unit, for a vector of any width. The file
- * that includes this defines `vector`, KERNEL, the operations in capitals, and
- * key_block().
+ * that includes this defines `vector`, KERNEL and the operations in capitals.
  *
  * A vector of halves has two for each AES block in it, so it becomes two
  * vectors of blocks: those of its even lanes and those of its odd ones. */
@@ -16,10 +15,16 @@ load(const uint64_t *halves)
     return *(const vector *)halves;
 }
 
+KERNEL vector
+key_block(const void *const *slots, size_t block, size_t offset)
+{
+    return BROADCAST(*(const __m128i *)((const char *)slots[block] + offset));
+}
+
 /* What `round` adds, for `vectors` vectors of halves. */
 KERNEL void
 round_function(vector *halves, const void *const *slots, uint32_t shape,
-               size_t round, size_t vectors, int ff1)
+               size_t round, size_t vectors, int ff1, size_t aes_rounds)
 {
     /* FF1 wants the half big-endian at the block's end, and reads y from the
      * eight bytes that end at its eighth or twelfth. */
@@ -30,7 +35,7 @@ round_function(vector *halves, const void *const *slots, uint32_t shape,
     const size_t whitening =
         offsetof(struct wv_schedule, whitening) + 16 * round;
     const size_t keys = offsetof(struct wv_schedule, round_keys);
-    const size_t last = keys + 16 * (size_t)WV_SHAPE_AES_ROUNDS(shape);
+    const size_t last = keys + 16 * aes_rounds;
     const vector zero = {0};
     vector blocks[2 * MAX_VECTORS];
 
@@ -44,6 +49,7 @@ round_function(vector *halves, const void *const *slots, uint32_t shape,
         blocks[2 * v + 1] =
             ODD_LANES(low, high) ^ key_block(slots, 2 * v + 1, whitening);
     }
+#pragma GCC unroll 9
     for (size_t key = keys + 16; key < last; key += 16) {
 #pragma GCC unroll 8
         for (size_t b = 0; b < 2 * vectors; b++)
@@ -60,44 +66,64 @@ round_function(vector *halves, const void *const *slots, uint32_t shape,
         halves[v] = EVEN_LANES(blocks[2 * v], blocks[2 * v + 1]);
 }
 
+/* Adds or subtracts the round function. The half that results is the next
+ * round's input. */
 KERNEL void
-feistel(struct wv_batch *batch, size_t first, size_t vectors, uint32_t shape,
-        int ff1)
+mix(vector *halves, uint64_t *side, uint64_t mask, size_t vectors, int decrypt)
 {
-    const size_t rounds = wv_feistel_rounds(shape);
-    const int decrypt = WV_SHAPE_DECRYPT(shape);
-    uint64_t *const sides[] = {batch->left + first, batch->right + first};
-    const uint64_t masks[] = {wv_mask(wv_left_bits(shape)),
-                              wv_mask(wv_right_bits(shape))};
-    vector halves[MAX_VECTORS];
-
 #pragma GCC unroll 4
-    for (size_t v = 0; v < vectors; v++)
-        halves[v] = load(sides[!decrypt] + v * VECTOR_LANES);
-    for (size_t step = 0; step < rounds; step++) {
-        size_t round = decrypt ? rounds - 1 - step : step;
-
-        round_function(halves, batch->slot + first, shape, round, vectors,
-                       ff1);
-        /* The half that this round changes is the next round's input. */
-#pragma GCC unroll 4
-        for (size_t v = 0; v < vectors; v++) {
-            uint64_t *side = sides[round & 1] + v * VECTOR_LANES;
-
-            halves[v] =
-                decrypt ? load(side) - halves[v] : load(side) + halves[v];
-            halves[v] &= masks[round & 1];
-            *(vector *)side = halves[v];
-        }
+    for (size_t v = 0; v < vectors; v++, side += VECTOR_LANES) {
+        halves[v] = decrypt ? load(side) - halves[v] : load(side) + halves[v];
+        halves[v] &= mask;
+        *(vector *)side = halves[v];
     }
 }
 
-/* Runs vectors * VECTOR_LANES lanes, from `first`. */
 KERNEL void
-run_group(struct wv_batch *batch, size_t first, size_t vectors)
+feistel(struct wv_batch *batch, size_t first, size_t vectors, int one_key,
+        int ff1, int decrypt, size_t aes_rounds)
 {
-    if (WV_SHAPE_FF1(batch->shape))
-        feistel(batch, first, vectors, batch->shape, 1);
+    const uint32_t shape = batch->shape;
+    const size_t rounds = ff1 ? WV_FF1_ROUNDS : WV_FF3_ROUNDS;
+    uint64_t *const sides[] = {batch->left + first, batch->right + first};
+    const uint64_t masks[] = {wv_mask(wv_left_bits(shape)),
+                              wv_mask(wv_right_bits(shape))};
+    const void *slots[2 * MAX_VECTORS];
+    vector halves[MAX_VECTORS];
+
+    for (size_t b = 0; b < 2 * vectors; b++)
+        slots[b] = batch->slot[one_key ? 0 : first + b];
+#pragma GCC unroll 4
+    for (size_t v = 0; v < vectors; v++)
+        halves[v] = load(sides[!decrypt] + v * VECTOR_LANES);
+#pragma GCC unroll 1
+    for (size_t step = 0; step < rounds; step += 2) {
+        size_t round = decrypt ? rounds - 1 - step : step;
+
+        round_function(halves, slots, shape, round, vectors, ff1, aes_rounds);
+        mix(halves, sides[decrypt], masks[decrypt], vectors, decrypt);
+        round_function(halves, slots, shape, decrypt ? round - 1 : round + 1,
+                       vectors, ff1, aes_rounds);
+        mix(halves, sides[!decrypt], masks[!decrypt], vectors, decrypt);
+    }
+}
+
+/* Runs vectors * VECTOR_LANES lanes, from `first`. With `one_key`, a round key
+ * is loaded once for them all. Every derived key is for AES-128, so that gets
+ * the unrolled copies. */
+KERNEL void
+run_group(struct wv_batch *batch, size_t first, size_t vectors, int one_key)
+{
+    uint32_t aes_rounds = WV_SHAPE_AES_ROUNDS(batch->shape);
+    int ff1 = WV_SHAPE_FF1(batch->shape);
+    int decrypt = WV_SHAPE_DECRYPT(batch->shape);
+
+    if (aes_rounds != 10)
+        feistel(batch, first, vectors, one_key, ff1, decrypt, aes_rounds);
+    else if (ff1)
+        feistel(batch, first, vectors, one_key, 1, decrypt, 10);
+    else if (decrypt)
+        feistel(batch, first, vectors, one_key, 0, 1, 10);
     else
-        feistel(batch, first, vectors, batch->shape, 0);
+        feistel(batch, first, vectors, one_key, 0, 0, 10);
 }

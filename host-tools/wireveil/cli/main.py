@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -45,6 +46,8 @@ def wireveil(context: click.Context, config: Path | None) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; collecting among them is a tenth of start-up.
+    gc.set_threshold(200_000)
     try:
         wireveil(prog_name="wireveil")
     except WireveilError as error:
@@ -54,3 +57,5 @@ def main() -> None:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         click.echo(f"wireveil: {place}{error.strerror or error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Nor is there a need to collect on the way out.

@@ -20,7 +20,7 @@ from wireveil_tables.registers import (
 )
 
 # Round tables beat the AES unit while they stay in the cache, and T-tables always.
-_ROUND_TABLE_BYTES_WITH_VECTOR = 2 << 20
+_ROUND_TABLE_BYTES_WITH_VECTOR = 256 << 10
 _ROUND_TABLE_BYTES_WITHOUT = 48 << 20
 
 

@@ -1,0 +1,59 @@
+# Each target installs what it needs: Debian packages, then a virtual
+# environment in .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+BUILD_PACKAGES := gcc libc6-dev pkg-config python3-venv python3-dev ca-certificates libdpdk-dev
+DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
+LINT_PACKAGES := clang clang-format clang-tidy
+TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping qemu-user time
+BENCH_PACKAGES := iproute2 dpdk-dev ethtool iperf3 sockperf tcpreplay time
+
+SOURCES := $(shell find firmware host-tools microc tables -name __pycache__ -prune -o -type f -print)
+C_FILES := $(shell find firmware microc tests -name '*.[ch]' -o -name '*.inc')
+
+.PHONY: all demo test lint format bench clean
+all: .venv/installed
+
+$(BIN)/meson:
+	tools/install-packages $(BUILD_PACKAGES)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q meson-python ninja
+
+# DPDK may have been installed since the last build.
+.venv/installed: $(SOURCES) meson.build pyproject.toml $(wildcard /usr/include/dpdk) | $(BIN)/meson
+	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/host .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml | .venv/installed
+	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/host '.[dev]'
+	@touch $@
+
+demo: all .venv/dev-installed
+	@tools/install-packages $(DEMO_PACKAGES)
+	@$(BIN)/python -m testbed.demo
+
+test: lint
+	@tools/install-packages $(TEST_PACKAGES)
+	$(BIN)/pytest $(ARGS)
+
+lint: all .venv/dev-installed
+	@tools/install-packages $(LINT_PACKAGES)
+	$(BIN)/ruff check -q .
+	$(BIN)/ruff format -q --check .
+	$(BIN)/mypy
+	@tools/lint-c $(C_FILES)
+
+format: .venv/dev-installed
+	$(BIN)/ruff check -q --fix-only .
+	$(BIN)/ruff format -q .
+	clang-format -i $(C_FILES)
+
+bench: all .venv/dev-installed
+	@tools/install-packages $(BENCH_PACKAGES)
+	@$(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf .venv build

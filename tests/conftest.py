@@ -1,0 +1,33 @@
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_devices(monkeypatch):
+    """No test may find a device that it did not start."""
+    with tempfile.TemporaryDirectory() as directory:
+        monkeypatch.setenv("WIREVEIL_RUNTIME_DIR", directory)
+        yield
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture(params=[4, 6], ids=["ipv4", "ipv6"])
+def family(request):
+    return request.param

@@ -1,0 +1,58 @@
+"""Conversations between the test network's hosts, through Linux's own stack."""
+
+import random
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from testbed.network import CLIENT, SERVER
+from wireveil.endpoint import Endpoint
+
+FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
+
+
+def endpoint(socket_address):
+    return str(Endpoint.parse(socket_address[0])._replace(port=socket_address[1]))
+
+
+def connect(client_host, server_host, family, address=None, port=0):
+    listener = server_host.socket(FAMILIES[family], socket.SOCK_STREAM)
+    listener.bind((address or SERVER[family], port))
+    listener.listen()
+    client = client_host.socket(FAMILIES[family], socket.SOCK_STREAM)
+    client.connect(listener.getsockname())
+    server = server_host.enter_context(listener.accept()[0])
+    server.settimeout(5)
+    return client, server
+
+
+def transfer(sender, receiver, size):
+    content = random.Random(size).randbytes(size)
+    sender.settimeout(60)
+    with ThreadPoolExecutor() as threads, receiver.makefile("rb") as stream:
+        threads.submit(sender.sendall, content)
+        assert stream.read(size) == content
+
+
+def udp_pair(network, family):
+    client = network.client.socket(FAMILIES[family], socket.SOCK_DGRAM)
+    server = network.server.socket(FAMILIES[family], socket.SOCK_DGRAM)
+    client.bind((CLIENT[family], 0))
+    server.bind((SERVER[family], 0))
+    client.connect(server.getsockname())
+    return client, server
+
+
+def exchange(client, server, content=b"hello"):
+    """One datagram each way. Returns the endpoint that the server saw."""
+    client.send(content)
+    received, seen = server.recvfrom(65536)
+    server.sendto(received, seen)
+    assert client.recv(65536) == content
+    return endpoint(seen)
+
+
+def raw_socket(host, interface):
+    raw = host.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    with host.entered():
+        raw.bind((interface, 3))
+    return raw

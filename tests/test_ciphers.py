@@ -1,0 +1,119 @@
+"""Every engine against the packages ff3 and libffx, and against published answers."""
+
+import itertools
+import json
+import os
+import platform
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.needs import ROOT, data_file, need_tools
+from tests.support.oracle import encryptor
+from wireveil import native
+from wireveil.keyring import CipherKey
+from wireveil.permutation import Permuter
+from wireveil_tables.c_header import write_headers
+
+ENGINES = ["t-table", "round-table", "vector"]
+CIPHERS = ["ff3-1", "ff1"]
+
+
+def check_against_oracle(cipher, engine, bits, count):
+    chance = random.Random(bits)
+    tweak = chance.randbytes(7 if cipher == "ff3-1" else chance.randrange(40))
+    key = CipherKey(chance.randbytes(chance.choice([16, 16, 24, 32])), tweak)
+    encrypt, mask = encryptor(cipher, *key, bits), (1 << bits) - 1
+    # All-zero halves, then values with bits above the width, which must stay.
+    values = [0, 1, 1 << bits - 1, mask, *(chance.getrandbits(128) for _ in range(count))]
+    expected = [value & ~mask | encrypt(value & mask) for value in values]
+    permuter = Permuter(bits, cipher, engine, key)
+    assert permuter.permute(values) == expected
+    assert permuter.permute(expected, decrypt=True) == values
+    assert permuter.permute(values[-1:]) == expected[-1:]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("cipher", CIPHERS)
+def test_every_width_matches_the_oracle(cipher, engine):
+    for bits in [*range(20, 35), 40] if engine == "round-table" else range(20, 129):
+        check_against_oracle(cipher, engine, bits, count=bits * 7 % 23)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_burst_size_gives_the_same_answers(engine):
+    permuter = Permuter(25, "ff3-1", engine, CipherKey(bytes(16), bytes(7)))
+    expected = list(map(encryptor("ff3-1", bytes(16), bytes(7), 25), range(140)))
+    for count in range(140):
+        assert permuter.permute(range(count)) == expected[:count]
+
+
+@pytest.mark.parametrize("engine", ["t-table", "vector"])
+def test_the_lispp_known_answer(engine):
+    key = CipherKey(
+        bytes.fromhex("04040404030303030202020201010101"), bytes.fromhex("0000000fedcba9")
+    )
+    answer = Permuter(80, "ff3-1", engine, key).permute([0x123456789AFEDCBA9876])
+    assert answer == [0x7E907EFB284706FF2B4D]
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [
+        *itertools.product(["ff3-1-radix2-generated", "ff1-radix2-generated"], ENGINES),
+        # None of these is narrow enough for a round table.
+        *itertools.product(["ff1-acvp"], ["t-table", "vector"]),
+    ],
+)
+def test_radix_2_vectors(name, engine):
+    vectors = json.loads(data_file("vectors", f"{name}.json").read_text())
+    widest = 40 if engine == "round-table" else 128
+    cases = [c for c in vectors["cases"] if c["radix"] == 2 and 20 <= len(c["pt"]) <= widest]
+    assert cases
+    for case in cases:
+        key = CipherKey(bytes.fromhex(case["key"]), bytes.fromhex(case["tweak"]))
+        permuter = Permuter(len(case["pt"]), vectors["algorithm"].lower(), engine, key)
+        assert permuter.permute([int(case["pt"], 2)] * 17) == [int(case["ct"], 2)] * 17
+        assert permuter.permute([int(case["ct"], 2)], decrypt=True) == [int(case["pt"], 2)]
+
+
+def check_on_this_cpu(vector_unit):
+    assert native.vector_unit() == vector_unit
+    for cipher in CIPHERS:
+        check_against_oracle(cipher, "round-table", 21, count=15)
+        for bits in (24, 63, 64, 65, 80, 104, 127, 128):
+            check_against_oracle(cipher, "vector", bits, count=bits % 32 + 8)
+
+
+def check_under_qemu(cpu, vector_unit, **environment):
+    need_tools("qemu-x86_64")
+    code = f"from tests.test_ciphers import check_on_this_cpu as check; check({vector_unit})"
+    command = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code]
+    assert subprocess.run(command, cwd=ROOT, env=os.environ | environment).returncode == 0
+
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is x86-64's engine")
+
+
+@x86_only
+@pytest.mark.parametrize(("cpu", "vector_unit"), [("Nehalem", 0), ("Westmere", 1)])
+def test_cpus_without_aes_or_avx2(cpu, vector_unit):
+    check_under_qemu(cpu, vector_unit)
+
+
+@x86_only
+def test_the_vaes_kernel_on_any_cpu(tmp_path):
+    package = shutil.copytree(native.PACKAGE_DIRECTORY, tmp_path / "wireveil")
+    write_headers(tmp_path)
+    command = "gcc -O1 -shared -fPIC -D_GNU_SOURCE -Imicroc -Ifirmware/host"
+    options = ["-include", "tests/support/vaes_by_halves.h", f"-I{tmp_path}"]
+    sources = ROOT.glob("firmware/host/**/*.c")
+    subprocess.run(
+        [*command.split(), *options, *sources, "-o", package / "libwireveil.so"],
+        cwd=ROOT,
+        check=True,
+    )
+    check_under_qemu("max", 2, PYTHONPATH=str(tmp_path))

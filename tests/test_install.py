@@ -1,0 +1,49 @@
+"""Each way of installing gives a working `wireveil`."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.needs import ROOT, need_tools
+from tests.support.site import NOW_TEXT, oracle
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def checkout(directory):
+    """The work tree as a fresh clone would have it."""
+    need_tools("git")
+    shutil.copytree(
+        ROOT, directory, ignore=shutil.ignore_patterns(".git", ".venv", "build", ".*_cache")
+    )
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+        run("git", *command, cwd=directory, check=True)
+    return directory
+
+
+@pytest.mark.parametrize("way", ["checkout", "git-url", "wheel-without-dpdk"])
+def test_pip_install(site, way):
+    source, home = checkout(site.directory / "source"), site.directory / "venv"
+    run(sys.executable, "-m", "venv", home, check=True)
+    if way == "git-url":
+        source = f"git+file://{source}"
+    elif way == "wheel-without-dpdk":
+        options = ["--no-deps", "-Csetup-args=-Ddpdk=disabled", "-w", home]
+        run(home / "bin/pip", "wheel", *options, source, check=True)
+        (source,) = home.glob("*.whl")
+    installed = run(home / "bin/pip", "install", source)
+    assert installed.returncode == 0, installed.stdout + installed.stderr
+    shutil.rmtree(site.directory / "source")
+
+    wireveil = [home / "bin/wireveil", "-c", site.config]
+    mapped = run(*wireveil, "map", "--at", NOW_TEXT, "198.51.100.7:40000")
+    assert mapped.stdout == "{}:{}\n".format(*oracle(4).map("198.51.100.7", 40000))
+    if way == "wheel-without-dpdk":
+        refused = run(*wireveil, "run", "--inside", "net_null0", "--outside", "net_null1")
+        assert refused.returncode == 1
+        assert "libdpdk-dev" in refused.stderr
