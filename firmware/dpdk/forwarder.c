@@ -21,8 +21,10 @@ static unsigned
 forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
 {
     struct rte_mbuf *buffers[WV_BURST_SIZE];
-    unsigned count = rte_eth_rx_burst(self->ports[side].id, (uint16_t)queue,
-                                      buffers, WV_BURST_SIZE);
+    const struct wv_queue *from = &self->ports[side].queue[queue];
+    const struct wv_queue *to = &self->ports[!side].queue[self->number];
+    unsigned count =
+        rte_eth_rx_burst(from->device, from->index, buffers, WV_BURST_SIZE);
     unsigned kept = count, sent;
     uint64_t drops;
 
@@ -47,8 +49,7 @@ forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
                 buffers[kept++] = buffers[i];
         }
     }
-    sent = rte_eth_tx_burst(self->ports[!side].id, (uint16_t)self->number,
-                            buffers, (uint16_t)kept);
+    sent = rte_eth_tx_burst(to->device, to->index, buffers, (uint16_t)kept);
     if (sent < kept) {
         rte_pktmbuf_free_bulk(buffers + sent, kept - sent);
         __atomic_fetch_add(&self->unsent[!side], kept - sent,
@@ -82,8 +83,9 @@ sleep_until_traffic(const struct wv_forwarder *self)
         const struct wv_port *port = &self->ports[side];
 
         for (unsigned q = self->number; q < port->queues; q += self->step) {
-            sockets[count++] = (struct pollfd){port->sockets[q], POLLIN, 0};
-            pollable &= port->sockets[q] >= 0;
+            sockets[count++] =
+                (struct pollfd){port->queue[q].socket, POLLIN, 0};
+            pollable &= port->queue[q].socket >= 0;
         }
     }
     if (pollable && poll(sockets, count, POLL_MILLISECONDS) >= 0) {

@@ -33,7 +33,8 @@ start_ports(unsigned mtu)
             return false;
         workers = RTE_MIN(workers, wv_port_max_workers(&ports[side]));
     }
-    if (workers == 0 || ports[WV_INSIDE].id == ports[WV_OUTSIDE].id) {
+    if (workers == 0 ||
+        ports[WV_INSIDE].devices[0] == ports[WV_OUTSIDE].devices[0]) {
         fprintf(stderr, "it takes two ports that both receive and send\n");
         return false;
     }
@@ -105,10 +106,8 @@ serve(char **arguments)
     bool started;
     int request;
 
-    for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++) {
-        ports[side].device = arguments[2 + side];
-        ports[side].id = RTE_MAX_ETHPORTS;
-    }
+    ports[WV_INSIDE].name = arguments[2];
+    ports[WV_OUTSIDE].name = arguments[3];
     started = device && start_ports((unsigned)strtoul(arguments[1], NULL, 10));
     if (started) {
         launch_workers(device);

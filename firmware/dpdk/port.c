@@ -13,7 +13,7 @@
 static bool
 failed(const struct wv_port *port, const char *step, int error)
 {
-    fprintf(stderr, "%s: cannot %s: %s\n", port->device, step,
+    fprintf(stderr, "%s: cannot %s: %s\n", port->name, step,
             rte_strerror(-error));
     return false;
 }
@@ -23,36 +23,49 @@ info_of(const struct wv_port *port)
 {
     struct rte_eth_dev_info info = {.driver_name = "unknown"};
 
-    rte_eth_dev_info_get(port->id, &info);
+    rte_eth_dev_info_get(port->devices[0], &info);
     return info;
 }
 
 static bool
-find(struct wv_port *port)
+find(const char *device, uint16_t *id)
 {
     char name[RTE_DEV_NAME_MAX_LEN];
     struct rte_dev_iterator iterator;
 
-    snprintf(name, sizeof(name), "%.*s", (int)strcspn(port->device, ","),
-             port->device);
+    snprintf(name, sizeof(name), "%.*s", (int)strcspn(device, ","), device);
     if (rte_eth_iterator_init(&iterator, name) != 0)
         return false;
-    port->id = rte_eth_iterator_next(&iterator);
+    *id = rte_eth_iterator_next(&iterator);
     rte_eth_iterator_cleanup(&iterator);
-    return port->id != RTE_MAX_ETHPORTS;
+    return *id != RTE_MAX_ETHPORTS;
 }
 
 bool
 wv_port_open(struct wv_port *port)
 {
-    /* The EAL has already probed a PCI device, or failed to. */
-    if (!find(port)) {
-        int error = rte_dev_probe(port->device);
+    for (const char *rest = port->name;
+         *rest && port->device_count < WV_MAX_QUEUES;
+         rest += strspn(rest, "\n")) {
+        uint16_t *id = &port->devices[port->device_count];
+        int size = (int)strcspn(rest, "\n");
+        char device[PATH_MAX];
 
-        if (error != 0 || !find(port))
-            return failed(port, "open the device", error ? error : -ENODEV);
+        snprintf(device, sizeof(device), "%.*s", size, rest);
+        rest += size;
+        /* The EAL has already probed a PCI device, or failed to. */
+        if (!find(device, id)) {
+            int error = rte_dev_probe(device);
+
+            if (error != 0 || !find(device, id))
+                return failed(port, "open the device",
+                              error ? error : -ENODEV);
+        }
+        port->device_count++;
     }
-    port->queues = RTE_MIN(info_of(port).max_rx_queues, WV_MAX_QUEUES);
+    port->queues = port->device_count > 1
+                       ? port->device_count
+                       : RTE_MIN(info_of(port).max_rx_queues, WV_MAX_QUEUES);
     return true;
 }
 
@@ -81,77 +94,102 @@ wv_port_queues_are_fixed(const struct wv_port *port)
 unsigned
 wv_port_max_workers(const struct wv_port *port)
 {
-    return RTE_MIN(port->queues, info_of(port).max_tx_queues);
+    return RTE_MIN(port->queues,
+                   port->device_count * info_of(port).max_tx_queues);
 }
 
 static int
-configure(const struct wv_port *port, unsigned workers, unsigned mtu)
+configure(const struct wv_port *port, uint16_t id, uint16_t rx_queues,
+          uint16_t tx_queues, unsigned mtu)
 {
     struct rte_eth_dev_info info = info_of(port);
     struct rte_eth_conf conf = {0};
     uint64_t hashable = RTE_ETH_RSS_IP & info.flow_type_rss_offloads;
 
     /* Addresses alone, so that a datagram's fragments meet in one queue. */
-    if (port->queues > 1 && hashable) {
+    if (rx_queues > 1 && hashable) {
         conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
         conf.rx_adv_conf.rss_conf.rss_hf = hashable;
     }
     /* Where the kernel owns the link it has the MTU already. */
     if (!wv_port_queues_are_fixed(port))
         conf.rxmode.mtu = mtu;
-    return rte_eth_dev_configure(port->id, (uint16_t)port->queues,
-                                 (uint16_t)workers, &conf);
+    return rte_eth_dev_configure(id, rx_queues, tx_queues, &conf);
+}
+
+/* Starts the device that serves the port's queues from `first` on. */
+static bool
+start_device(struct wv_port *port, unsigned first, unsigned workers,
+             unsigned mtu, struct rte_mempool **pools)
+{
+    uint16_t id = port->devices[first];
+    uint16_t rx_queues = port->device_count > 1 ? 1 : port->queues;
+    uint16_t tx_queues = port->device_count > 1 ? 1 : workers;
+    uint16_t rx_size = WV_RING_SIZE, tx_size = WV_RING_SIZE;
+    unsigned node = (unsigned)rte_eth_dev_socket_id(id);
+    int error = configure(port, id, rx_queues, tx_queues, mtu);
+    int sockets[WV_MAX_QUEUES];
+
+    if (!error)
+        error = rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx_size, &tx_size);
+    if (error)
+        return failed(port, "configure the port", error);
+    for (uint16_t q = 0; q < rx_queues && !error; q++)
+        error = rte_eth_rx_queue_setup(id, q, rx_size, node, NULL,
+                                       pools[(first + q) % workers]);
+    for (uint16_t q = 0; q < tx_queues && !error; q++)
+        error = rte_eth_tx_queue_setup(id, q, tx_size, node, NULL);
+    if (error)
+        return failed(port, "set up a queue", error);
+    error = rte_eth_dev_start(id);
+    if (error)
+        return failed(port, "start the port", error);
+    error = rte_eth_promiscuous_enable(id);
+    if (error && error != -ENOTSUP)
+        return failed(port, "receive frames for other addresses", error);
+    wv_sockets_claim(sockets, rx_queues);
+    for (uint16_t q = 0; q < rx_queues; q++)
+        port->queue[first + q] = (struct wv_queue){id, q, sockets[q]};
+    return true;
 }
 
 bool
 wv_port_start(struct wv_port *port, unsigned workers, unsigned mtu,
               struct rte_mempool **pools)
 {
-    uint16_t rx_size = WV_RING_SIZE, tx_size = WV_RING_SIZE;
-    unsigned node = (unsigned)rte_eth_dev_socket_id(port->id);
-    int error = configure(port, workers, mtu);
-
-    if (!error)
-        error = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx_size, &tx_size);
-    if (error)
-        return failed(port, "configure the port", error);
-    for (unsigned q = 0; q < port->queues && !error; q++)
-        error = rte_eth_rx_queue_setup(port->id, (uint16_t)q, rx_size, node,
-                                       NULL, pools[q % workers]);
-    for (unsigned q = 0; q < workers && !error; q++)
-        error =
-            rte_eth_tx_queue_setup(port->id, (uint16_t)q, tx_size, node, NULL);
-    if (error)
-        return failed(port, "set up a queue", error);
-    error = rte_eth_dev_start(port->id);
-    if (error)
-        return failed(port, "start the port", error);
-    error = rte_eth_promiscuous_enable(port->id);
-    if (error && error != -ENOTSUP)
-        return failed(port, "receive frames for other addresses", error);
-    wv_sockets_claim(port->sockets, port->queues);
+    for (unsigned device = 0; device < port->device_count; device++) {
+        if (!start_device(port, device, workers, mtu, pools))
+            return false;
+    }
     return true;
 }
 
 void
 wv_port_report(const struct wv_port *port, uint64_t unsent, FILE *out)
 {
-    struct rte_eth_stats stats = {0};
+    uint64_t received = 0, sent = 0, missed = 0;
 
-    rte_eth_stats_get(port->id, &stats);
+    for (unsigned device = 0; device < port->device_count; device++) {
+        struct rte_eth_stats stats = {0};
+
+        rte_eth_stats_get(port->devices[device], &stats);
+        received += stats.ipackets;
+        sent += stats.opackets;
+        missed += stats.imissed + stats.ierrors;
+    }
     fprintf(out,
             "{\"driver\": \"%s\", \"queues\": %u, \"received\": %" PRIu64
             ", \"sent\": %" PRIu64 ", \"missed\": %" PRIu64
             ", \"unsent\": %" PRIu64 "}",
-            info_of(port).driver_name, port->queues, stats.ipackets,
-            stats.opackets, stats.imissed + stats.ierrors, unsent);
+            info_of(port).driver_name, port->queues, received, sent, missed,
+            unsent);
 }
 
 void
 wv_port_close(struct wv_port *port)
 {
-    if (port->id != RTE_MAX_ETHPORTS) {
-        rte_eth_dev_stop(port->id);
-        rte_eth_dev_close(port->id);
+    for (unsigned device = 0; device < port->device_count; device++) {
+        rte_eth_dev_stop(port->devices[device]);
+        rte_eth_dev_close(port->devices[device]);
     }
 }

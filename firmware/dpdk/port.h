@@ -16,17 +16,24 @@
 /* Also the direction of what arrives there: 1 is inbound. */
 enum wv_side { WV_INSIDE, WV_OUTSIDE, WV_SIDES };
 
+struct wv_queue {
+    uint16_t device, index;
+    int socket; /* The kernel's, or -1. */
+};
+
+/* One DPDK device; or several of one queue each, for an interface whose queues
+ * DPDK's AF_XDP driver cannot count. */
 struct wv_port {
-    const char *device; /* A DPDK device string. */
-    uint16_t id;
+    const char *name; /* Their device strings, with a newline between. */
+    unsigned device_count;
+    uint16_t devices[WV_MAX_QUEUES];
     unsigned queues;
-    /* The kernel socket behind each receive queue, or -1. */
-    int sockets[WV_MAX_QUEUES];
+    struct wv_queue queue[WV_MAX_QUEUES];
 };
 
 /* These say why they fail, on standard error. */
 
-/* Probes the device, and sets `queues` to the most that it can receive on. */
+/* Probes the devices, and sets `queues` to the most that it can receive on. */
 bool wv_port_open(struct wv_port *port);
 
 /* Starts `queues` receive queues, and a transmit queue for each worker. Queue

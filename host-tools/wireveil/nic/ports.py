@@ -24,7 +24,7 @@ _MAX_MTU = 16000
 
 
 class Choice(NamedTuple):
-    device: str  # a DPDK device string
+    device: str  # a DPDK device string, or one on each line
     queues: int | None  # None: as many as there are workers, if the driver can
     drawback: str = ""
 
@@ -100,17 +100,20 @@ def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> P
     pcap = f"net_pcap{number},rx_iface_in={name},tx_iface={name}"
     if mtu > _AF_XDP_MAX_MTU:
         return Port(name, [Choice(pcap, 1, f"af_xdp cannot carry an MTU of {mtu}")], mtu)
-    # Every queue, or the kernel would keep the packets that reach the others.
-    queues = _receive_queues(tool)
-    af_xdp = f"net_af_xdp{number},iface={name},queue_count={queues}"
-    if is_veth:
-        af_xdp += ",busy_budget=0"  # There is no hardware queue to poll.
-    return Port(name, [Choice(af_xdp, queues), Choice(pcap, 1, "af_xdp did not start")], mtu)
+    # A veth has no hardware queue to poll.
+    af_xdp = _af_xdp(tool, f"net_af_xdp{number}", f"iface={name}" + ",busy_budget=0" * is_veth)
+    return Port(name, [af_xdp, Choice(pcap, 1, "af_xdp did not start")], mtu)
 
 
-def _receive_queues(tool: IoctlEthtool) -> int:
+def _af_xdp(tool: IoctlEthtool, device: str, arguments: str) -> Choice:
+    """On every receive queue, or the kernel would keep the packets that reach the others."""
     try:
         channels = tool.get_channels()
+        combined, queues = channels.combined_count, channels.combined_count + channels.rx_count
     except offloads.ETHTOOL_ERRORS:
-        return 1
-    return max(1, int(channels.combined_count + channels.rx_count))
+        combined = queues = 1
+    if queues <= max(combined, 1):
+        return Choice(f"{device},{arguments},queue_count={max(queues, 1)}", max(queues, 1))
+    # DPDK counts only combined channels, so each of the others needs a device of its own.
+    devices = (f"{device}q{queue},{arguments},start_queue={queue}" for queue in range(queues))
+    return Choice("\n".join(devices), queues)

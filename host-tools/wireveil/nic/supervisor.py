@@ -97,6 +97,6 @@ def supervise(keyring: Keyring, names: Sequence[str], cores: list[int] | None, m
 
 
 def _announce(status: Message) -> None:
-    ports = " and ".join("{side} {port} ({driver})".format(**port) for port in status["ports"])
+    ports = " and ".join("{port} ({side}, {driver})".format(**port) for port in status["ports"])
     workers = f"{status['workers']} worker{'s' * (status['workers'] != 1)}"
     _log.info("%s is running between %s, with %s", status["device"], ports, workers)
