@@ -8,7 +8,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 BUILD_PACKAGES := gcc libc6-dev pkg-config python3-venv python3-dev ca-certificates libdpdk-dev
 DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy
-TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping qemu-user time
+TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping time \
+	qemu-user gcc-mips-linux-gnu libc6-dev-mips-cross
 BENCH_PACKAGES := iproute2 dpdk-dev ethtool iperf3 sockperf tcpreplay time
 
 SOURCES := $(shell find firmware host-tools microc tables -name __pycache__ -prune -o -type f -print)
@@ -49,11 +50,13 @@ lint: all .venv/dev-installed
 format: .venv/dev-installed
 	$(BIN)/ruff check -q --fix-only .
 	$(BIN)/ruff format -q .
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 bench: all .venv/dev-installed
 	@tools/install-packages $(BENCH_PACKAGES)
 	@$(BIN)/python -m bench $(ARGS)
+
+-include firmware/nfp/card.mk
 
 clean:
 	rm -rf .venv build

@@ -18,17 +18,30 @@ typedef unsigned long wv_offset;
 
 #define WV_INLINE static __forceinline
 #define WV_OUTLINE static __noinline
-#define WV_LMEM __declspec(local_mem)
-#define WV_LMEM_TABLE static __declspec(local_mem shared) const
 #define WV_UNLIKELY(condition) (condition)
+#define WV_UNROLLED /* nfcc unrolls a short loop with constant bounds. */
+
+#define WV_LMEM __declspec(local_mem)
+/* These define data: in each microengine's Local Memory, and in each island's
+ * Cluster Local Scratch. Without its scope, the second would have twelve
+ * copies in an island. */
+#define WV_PER_ENGINE static __declspec(local_mem shared)
+#define WV_PER_ISLAND __declspec(export cls scope(island))
 
 #else
 
 #define WV_INLINE static __inline__ __attribute__((always_inline, unused))
 #define WV_OUTLINE static __attribute__((noinline, unused))
-#define WV_LMEM
-#define WV_LMEM_TABLE static __attribute__((unused)) const
 #define WV_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define WV_UNROLLED _Pragma("GCC unroll 16")
+
+/* The stand-in for the card's SDK has its own, which keep the memories apart.
+ */
+#ifndef WV_LMEM
+#define WV_LMEM
+#define WV_PER_ENGINE static __attribute__((unused))
+#define WV_PER_ISLAND static __attribute__((unused))
+#endif
 
 #endif
 

@@ -45,19 +45,21 @@ WV_INLINE void wv_count(WV_LMEM struct wv_worker *worker, uint32_t inbound,
 
 #include "target_platform.h"
 
-/* Enters the current bank and returns its generation, 0 if there is no
- * configuration yet. The host writes only a bank that is spare and empty; if
- * it flipped before it could see this worker, the second read says so. */
+/* Enters the current bank and returns its generation. The host writes only a
+ * bank that is spare and empty, so the worker must be counted in before it
+ * trusts the generation. `guess` is the one that it saw last. */
 WV_INLINE uint32_t
-wv_bank_enter(WV_LMEM struct wv_worker *worker)
+wv_bank_enter(WV_LMEM struct wv_worker *worker, uint32_t guess)
 {
     for (;;) {
-        uint32_t generation = wv_generation(worker);
+        uint32_t generation;
 
-        wv_bank_count_in(worker, generation);
-        if (WV_LIKELY(wv_generation(worker) == generation))
+        wv_bank_count_in(worker, guess);
+        generation = wv_generation(worker);
+        if (WV_LIKELY(generation == guess))
             return generation;
         wv_bank_count_out(worker);
+        guess = generation;
     }
 }
 

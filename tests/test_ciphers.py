@@ -43,6 +43,11 @@ def test_every_width_matches_the_oracle(cipher, engine):
         check_against_oracle(cipher, engine, bits, count=bits * 7 % 23)
 
 
+def test_the_baseline_engine_matches_the_oracle():
+    for bits in range(20, 129):
+        check_against_oracle("ff3-1", "baseline", bits, count=3)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_every_burst_size_gives_the_same_answers(engine):
     permuter = Permuter(25, "ff3-1", engine, CipherKey(bytes(16), bytes(7)))

@@ -76,8 +76,9 @@ wv_burst_run(struct wv_worker *worker, struct wv_burst *burst, unsigned count,
 {
     uint64_t drops = ~0ull;
 
+    wv_bank_enter(worker, wv_generation(worker));
     /* A copy for each direction turns the header offsets into constants. */
-    if (WV_UNLIKELY(!wv_bank_enter(worker))) {
+    if (WV_UNLIKELY(!wv_bank_word(worker, WV_BANK_AT_OPEN))) {
         for (unsigned i = 0; i < count; i++)
             wv_count(worker, direction == WV_INBOUND,
                      WV_REASON_NO_CONFIGURATION,

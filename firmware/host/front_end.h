@@ -18,7 +18,7 @@ wv_front_end_parse(struct wv_packet *packet)
 
     if (WV_UNLIKELY(packet->size < at)) {
         packet->ethertype = WV_ETHERTYPE_NONE;
-        packet->network = packet->size;
+        packet->network = 0;
         return;
     }
     type = wv_read16(packet, at - 2);

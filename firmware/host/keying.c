@@ -103,6 +103,9 @@ fill_first_round(struct wv_schedule *schedule, uint32_t shape, uint32_t round)
         state = wv_aes_turn(state);
     }
     memcpy(schedule->first_round[round], &state, sizeof(state));
+    for (uint32_t word = 0; word < 2; word++)
+        schedule->first_round[round][4 + word] =
+            schedule->whitening[round][WV_SHAPE_FF1(shape) ? 3 - word : word];
 }
 
 void
@@ -127,6 +130,8 @@ wv_schedule_build(struct wv_schedule *schedule, uint32_t shape,
                       tweak_size);
         else
             ff3_block((uint8_t *)whitening, round, tweak);
+        if (round < 2)
+            schedule->tweak[round] = whitening[3] ^ round;
         for (int column = 0; column < 4; column++)
             whitening[column] ^= schedule->round_keys[0][column];
         fill_first_round(schedule, shape, round);

@@ -42,7 +42,7 @@ wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
     struct wv_job jobs[WV_MAX_LANES] = {0};
     struct wv_lane *lanes[WV_MAX_LANES];
 
-    wv_bank_enter(&worker);
+    wv_bank_enter(&worker, wv_generation(&worker));
     for (size_t first = 0; first < count; first += WV_MAX_LANES) {
         unsigned size = wv_lanes_within(count - first);
         unsigned translating = 0;
@@ -69,7 +69,7 @@ wv_permute_values(struct wv_device *device, struct wv_lane *values,
     struct wv_worker worker = wv_worker_of(device, 0);
     struct wv_lane *lanes[WV_MAX_LANES];
 
-    wv_bank_enter(&worker);
+    wv_bank_enter(&worker, wv_generation(&worker));
     for (size_t first = 0; first < count; first += WV_MAX_LANES) {
         unsigned size = wv_lanes_within(count - first);
 

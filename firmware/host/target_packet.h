@@ -55,4 +55,16 @@ wv_write32(struct wv_packet *packet, wv_offset at, uint32_t value)
         __builtin_bswap32(value);
 }
 
+WV_INLINE uint32_t
+wv_header_word(struct wv_packet *packet, uint32_t index)
+{
+    return wv_read32(packet, packet->network + 4 * (wv_offset)index);
+}
+
+WV_INLINE void
+wv_header_set_word(struct wv_packet *packet, uint32_t index, uint32_t value)
+{
+    wv_write32(packet, packet->network + 4 * (wv_offset)index, value);
+}
+
 #endif

@@ -70,6 +70,17 @@ wv_aes_load(WV_LMEM const uint32_t *words)
     return state;
 }
 
+WV_INLINE struct wv_aes_state
+wv_aes_add_key(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
+               uint32_t round)
+{
+    s.c0 ^= key->round_keys[round][0];
+    s.c1 ^= key->round_keys[round][1];
+    s.c2 ^= key->round_keys[round][2];
+    s.c3 ^= key->round_keys[round][3];
+    return s;
+}
+
 /* Runs full rounds `first` to `end` - 1. */
 WV_INLINE struct wv_aes_state
 wv_aes_rounds(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
@@ -96,11 +107,7 @@ wv_aes_encrypt(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
 {
     struct wv_aes_state last = wv_aes_load(key->round_keys[rounds]);
 
-    s.c0 ^= key->round_keys[0][0];
-    s.c1 ^= key->round_keys[0][1];
-    s.c2 ^= key->round_keys[0][2];
-    s.c3 ^= key->round_keys[0][3];
-    s = wv_aes_rounds(s, key, 1, rounds);
+    s = wv_aes_rounds(wv_aes_add_key(s, key, 0), key, 1, rounds);
     last.c0 ^= wv_aes_last_column(s.c0, s.c1, s.c2, s.c3);
     last.c1 ^= wv_aes_last_column(s.c1, s.c2, s.c3, s.c0);
     last.c2 ^= wv_aes_last_column(s.c2, s.c3, s.c0, s.c1);

@@ -7,6 +7,12 @@
 #include "dialect.h"
 
 WV_INLINE uint32_t
+wv_rotate_left(uint32_t x, uint32_t count)
+{
+    return x << count | x >> (32 - count);
+}
+
+WV_INLINE uint32_t
 wv_swap_bytes(uint32_t x)
 {
     return x << 24 | (x & 0xff00) << 8 | ((x >> 8) & 0xff00) | x >> 24;

@@ -52,10 +52,10 @@ wv_longer_half_bits(uint32_t shape)
     return (WV_SHAPE_BITS(shape) + 1) >> 1;
 }
 
-WV_OUTLINE struct wv_halves
-wv_feistel_cut(WV_LMEM const struct wv_lane *lane)
+/* The halves, most significant bit first. */
+WV_INLINE struct wv_halves
+wv_halves_of(WV_LMEM const struct wv_lane *lane)
 {
-    uint32_t left_bits = wv_left_bits(lane->shape);
     uint32_t right_bits = wv_right_bits(lane->shape);
     uint64_t low = (uint64_t)lane->value[1] << 32 | lane->value[0];
     uint64_t high = (uint64_t)lane->value[3] << 32 | lane->value[2];
@@ -63,33 +63,47 @@ wv_feistel_cut(WV_LMEM const struct wv_lane *lane)
 
     /* Two shifts, since one of 64 is undefined. */
     halves.left = (low >> 1) >> (right_bits - 1) | high << (64 - right_bits);
-    halves.left &= wv_mask(left_bits);
+    halves.left &= wv_mask(wv_left_bits(lane->shape));
     halves.right = low & wv_mask(right_bits);
-    if (!WV_SHAPE_FF1(lane->shape)) {
-        halves.left = wv_reverse(halves.left, left_bits);
-        halves.right = wv_reverse(halves.right, right_bits);
-    }
     return halves;
 }
 
 /* Takes each half's new value XOR its old one, which spares masking off the
  * bits that stay. */
-WV_OUTLINE void
-wv_feistel_join(WV_LMEM struct wv_lane *lane, struct wv_halves flipped)
+WV_INLINE void
+wv_halves_flip(WV_LMEM struct wv_lane *lane, struct wv_halves flipped)
 {
     uint32_t right_bits = wv_right_bits(lane->shape);
-    uint64_t low, high;
+    uint64_t low = (flipped.left << 1) << (right_bits - 1) | flipped.right;
+    uint64_t high = flipped.left >> (64 - right_bits);
 
-    if (!WV_SHAPE_FF1(lane->shape)) {
-        flipped.left = wv_reverse(flipped.left, wv_left_bits(lane->shape));
-        flipped.right = wv_reverse(flipped.right, right_bits);
-    }
-    low = (flipped.left << 1) << (right_bits - 1) | flipped.right;
-    high = flipped.left >> (64 - right_bits);
     lane->value[0] ^= (uint32_t)low;
     lane->value[1] ^= (uint32_t)(low >> 32);
     lane->value[2] ^= (uint32_t)high;
     lane->value[3] ^= (uint32_t)(high >> 32);
+}
+
+WV_INLINE struct wv_halves
+wv_halves_in_cipher_order(struct wv_halves halves, uint32_t shape)
+{
+    if (!WV_SHAPE_FF1(shape)) {
+        halves.left = wv_reverse(halves.left, wv_left_bits(shape));
+        halves.right = wv_reverse(halves.right, wv_right_bits(shape));
+    }
+    return halves;
+}
+
+/* The same two, in the bit order that the rounds add in. */
+WV_OUTLINE struct wv_halves
+wv_feistel_cut(WV_LMEM const struct wv_lane *lane)
+{
+    return wv_halves_in_cipher_order(wv_halves_of(lane), lane->shape);
+}
+
+WV_OUTLINE void
+wv_feistel_join(WV_LMEM struct wv_lane *lane, struct wv_halves flipped)
+{
+    wv_halves_flip(lane, wv_halves_in_cipher_order(flipped, lane->shape));
 }
 
 #endif

@@ -4,8 +4,24 @@
 #ifndef WV_PERMUTE_H
 #define WV_PERMUTE_H
 
+/* A card's image leaves engines out, to fit its code store. */
+#ifndef WV_WITH_T_TABLE
+#define WV_WITH_T_TABLE 1
+#define WV_WITH_ROUND_TABLE 1
+#define WV_WITH_BASELINE 1
+#endif
+
+#include "crypto/feistel.h"
+#include "platform.h"
+#if WV_WITH_BASELINE
+#include "crypto/baseline.h"
+#endif
+#if WV_WITH_ROUND_TABLE
 #include "crypto/round_table.h"
+#endif
+#if WV_WITH_T_TABLE
 #include "crypto/t_table.h"
+#endif
 
 /* Under 20 bits, where FF1 and FF3-1 are not approved, the host shuffles the
  * whole domain. The slot holds the permutation, then its inverse. */
@@ -20,18 +36,34 @@ wv_shuffle_permute(WV_LMEM struct wv_worker *worker,
     lane->value[0] ^= old ^ wv_slot_word(worker, lane->slot, table + old);
 }
 
-WV_INLINE void
+/* Returns 0 if this image lacks the engine, and the value is still in clear.
+ */
+WV_INLINE uint32_t
 wv_permute(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_lane *lane)
 {
     uint32_t engine = WV_SHAPE_ENGINE(lane->shape);
 
-    if (engine == WV_ENGINE_ROUND_TABLE)
+#if WV_WITH_ROUND_TABLE
+    if (engine == WV_ENGINE_ROUND_TABLE) {
         wv_round_table_permute(worker, lane);
-    else if (engine == WV_ENGINE_SHUFFLE)
+        return 1;
+    }
+#endif
+#if WV_WITH_T_TABLE
+    if (engine == WV_ENGINE_T_TABLE || engine == WV_ENGINE_VECTOR) {
+        wv_t_table_permute(worker, lane);
+        return 1;
+    }
+#endif
+#if WV_WITH_BASELINE
+    if (engine == WV_ENGINE_BASELINE) {
+        wv_baseline_permute(worker, lane);
+        return 1;
+    }
+#endif
+    if (engine == WV_ENGINE_SHUFFLE)
         wv_shuffle_permute(worker, lane);
-    else if (engine != WV_ENGINE_IDENTITY)
-        wv_t_table_permute(worker,
-                           lane); /* The vector engine's fallback too. */
+    return engine == WV_ENGINE_SHUFFLE || engine == WV_ENGINE_IDENTITY;
 }
 
 #endif

@@ -20,10 +20,10 @@ wv_ff3_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
 {
     struct wv_aes_state s = wv_aes_load(key->first_round[round]);
 
-    s = wv_aes_spread(s, (uint32_t)half ^ key->whitening[round][0]);
+    s = wv_aes_spread(s, (uint32_t)half ^ key->first_round[round][4]);
     if (wide) {
         s = wv_aes_spread(wv_aes_turn(s),
-                          (uint32_t)(half >> 32) ^ key->whitening[round][1]);
+                          (uint32_t)(half >> 32) ^ key->first_round[round][5]);
         s = wv_aes_turn(wv_aes_turn(wv_aes_turn(s)));
     }
     return s;
@@ -51,9 +51,9 @@ wv_ff1_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
     s = wv_aes_turn(wv_aes_turn(s));
     if (wide)
         s = wv_aes_spread(s, wv_swap_bytes((uint32_t)(half >> 32)) ^
-                                 key->whitening[round][2]);
+                                 key->first_round[round][5]);
     s = wv_aes_spread(wv_aes_turn(s), wv_swap_bytes((uint32_t)half) ^
-                                          key->whitening[round][3]);
+                                          key->first_round[round][4]);
     return wv_aes_turn(s);
 }
 

@@ -55,6 +55,7 @@ def _initialiser(name: str, words: Iterable[int]) -> str:
 def _aes_lines() -> Iterator[str]:
     for row in range(4):
         yield _initialiser(f"WV_AES_T{row}_WORDS", aes.t_table(row))
+    yield _initialiser("WV_AES_S_BOX_WORDS", aes.s_box())
 
 
 HEADERS: dict[str, Callable[[], Iterator[str]]] = {

@@ -46,5 +46,6 @@ REASONS = (
     Reason("icmp-quote", _D, "an ICMP error whose quote is too short or does not match it"),
     Reason("protected-link-control", _D, "ARP, ND or routing from a protected address"),
     Reason("mpls", _D, "a pool address under an MPLS label"),
+    Reason("packet-access", _D, "on a card, the frame is not where `assumptions.h` says it is"),
     Reason("link-layer", _D, "a link type that is not known, or too many tags or labels"),
 )

@@ -23,6 +23,7 @@ ROUND_TABLE_NARROW_BITS = 32
 ROUND_TABLE_MAX_BITS = 40
 
 SLOT_MEMORIES = 3
+CYCLES_PER_TICK = 16
 # Slots start on a cache line, which is also a whole burst on the card.
 SLOT_ALIGN_WORDS = 16
 
@@ -69,6 +70,7 @@ class Engine(IntEnum):
     T_TABLE = 2
     ROUND_TABLE = 3
     VECTOR = 4
+    BASELINE = 5
 
 
 class Feature(IntFlag):
@@ -78,6 +80,8 @@ class Feature(IntFlag):
     T_TABLE = 1 << 8
     ROUND_TABLE = 1 << 9
     VECTOR = 1 << 10
+    BASELINE = 1 << 11
+    TIMESTAMPS = 1 << 16
 
 
 class Mapping(IntEnum):
@@ -94,6 +98,16 @@ class Remote(IntEnum):
     UNPROTECTED = 2
 
 
+class Stage(IntEnum):
+    """The parts of a packet's time in the module, for the profiler."""
+
+    ENTER = 0
+    PLAN = 1
+    CIPHER = 2
+    COMMIT = 3
+    LEAVE = 4
+
+
 class Control(LittleEndianStructure):
     """Written by the firmware, but for the generation."""
 
@@ -105,24 +119,41 @@ class Control(LittleEndianStructure):
         ("slot_words", word * SLOT_MEMORIES),  # for each bank
         ("reserved", word),
         # Alone in its 64 bits, which is the least that a host can write on a card.
-        ("generation", word),  # 0: no configuration; else bank = generation & 1
+        ("generation", word),  # the current bank is generation & 1
         ("beside_generation", word),
     )
+
+
+class Permutation(LittleEndianStructure):
+    _fields_ = (("shape", word), ("slot", word))
 
 
 class Bank(LittleEndianStructure):
     """The start of a bank. Trie nodes and their records follow it."""
 
     _fields_ = (
+        ("open", word),  # 0: drop every packet
         ("pools", word * 2),  # trie roots: IPv4, IPv6
         ("slot_words", word * SLOT_MEMORIES),  # in use, so to be erased
-        ("epoch_seconds", word),  # 0: every key is fixed
         ("epoch_start", word * 2),
+        ("epoch_seconds", word),  # 0: every key is fixed
+        ("reserved", word),
+        # A known-answer test, which each island of a card takes on its first packet.
+        ("probe", Permutation),
+        ("probe_value", word * 4),
     )
 
 
-class Permutation(LittleEndianStructure):
-    _fields_ = (("shape", word), ("slot", word))
+class Answer(LittleEndianStructure):
+    """What an island made of a generation's probe."""
+
+    _fields_ = (("value", word * 4), ("generation", word), ("reserved", word))
+
+
+class Timing(LittleEndianStructure):
+    """From an image built with timestamps: the ticks that packets spent in each stage."""
+
+    _fields_ = (("packets", word * 2), ("ticks", word * 2 * len(Stage)))
 
 
 class Prefix(LittleEndianStructure):
@@ -150,14 +181,20 @@ class Exemption(LittleEndianStructure):
 
 
 class Schedule(LittleEndianStructure):
-    """A key and tweak, expanded. AES columns have their first byte lowest."""
+    """A key and tweak, expanded. AES columns have their first byte lowest.
+
+    Each engine reads further than the one before, so a card caches only the start.
+    """
 
     _fields_ = (
-        # Each Feistel round's block for a half of zero, XOR round key 0.
-        ("whitening", word * 4 * FEISTEL_MAX_ROUNDS),
-        # AES's first round over the columns that no half reaches.
-        ("first_round", word * 4 * FEISTEL_MAX_ROUNDS),
+        # baseline: FF3-1's tweak halves for even and odd rounds.
+        ("tweak", word * 4),
         ("round_keys", word * 4 * (AES_MAX_ROUNDS + 1)),
+        # t-table: for each Feistel round, AES's first round over the columns that no half
+        # reaches, then the whitening of the half's low and high words.
+        ("first_round", word * 6 * FEISTEL_MAX_ROUNDS),
+        # vector: each Feistel round's block for a half of zero, XOR round key 0.
+        ("whitening", word * 4 * FEISTEL_MAX_ROUNDS),
     )
 
 
@@ -175,5 +212,17 @@ class Tally(LittleEndianStructure):
     )
 
 
-STRUCTURES = (Control, Bank, Permutation, Prefix, Pool, Exemption, Schedule, Counter, Tally)
-ENUMS = (Engine, Feature, Mapping, Remote)
+STRUCTURES = (
+    Control,
+    Permutation,
+    Bank,
+    Answer,
+    Timing,
+    Prefix,
+    Pool,
+    Exemption,
+    Schedule,
+    Counter,
+    Tally,
+)
+ENUMS = (Engine, Feature, Mapping, Remote, Stage)

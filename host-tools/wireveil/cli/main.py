@@ -20,6 +20,8 @@ _MODULES = {
     "rewrite": "rewrite",
     "map": "lookup",
     "reveal": "lookup",
+    "doctor": "doctor",
+    "profile": "profile",
 }
 
 

@@ -12,9 +12,10 @@ from wireveil.times import Epoch
 
 Cipher = Literal["ff3-1", "ff1"]
 MappingName = Literal["per-flow", "paired", "paper"]
-EngineName = Literal["auto", "t-table", "round-table", "vector"]
+EngineName = Literal["auto", "t-table", "round-table", "vector", "baseline"]
 
 PORT_BITS = 16
+AES_128_ROUNDS = 10
 # FF1 and FF3-1 are approved from a million values.
 MIN_CIPHER_BITS = 20
 MAX_CIPHER_BITS = 128
@@ -66,6 +67,8 @@ class Config(NamedTuple):
     path: Path
     keys: Keys
     pools: tuple[Pool, ...]
+    # For research, from the command line alone: fewer weaken AES-128 in every pool.
+    aes_rounds: int = AES_128_ROUNDS
 
     @property
     def rotates(self) -> bool:

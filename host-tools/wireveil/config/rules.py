@@ -58,6 +58,8 @@ def _size_problems(pool: Pool) -> Iterator[Problem]:
 
 
 def _mapping_problems(pool: Pool) -> Iterator[Problem]:
+    if pool.engine == "baseline" and pool.cipher != "ff3-1":
+        yield "engine", 'the baseline engine has only FF3-1; write "auto"'
     if pool.mapping == "paper" and pool.exempt:
         yield "exempt", 'the "paper" mapping cannot exempt; remove this, or use "per-flow"'
     if pool.mapping != "per-flow" and pool.kept_ports is not DEFAULT_KEPT_PORTS:

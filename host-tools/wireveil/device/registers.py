@@ -85,7 +85,7 @@ class Registers:
     def flip(self) -> None:
         """Makes the staged bank current, and erases the old keys."""
         old = self.generation
-        # Past the wrap it goes to 2: 0 would mean that there is no configuration.
+        # Past the wrap it goes to 2: a card's threads start out as if they had seen 0.
         new = (old + 1) % 2**32 or 2
         self._write_checked(
             "wv_control", Control.generation.offset, bytearray(struct.pack("<II", new, 0))

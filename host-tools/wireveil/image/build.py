@@ -9,6 +9,7 @@ from wireveil.config.values import Network, Ports
 from wireveil.endpoint import address_words
 from wireveil.errors import InputError
 from wireveil.image.engines import Engines, engine_name
+from wireveil.image.probe import add_probe
 from wireveil.image.space import Image
 from wireveil.image.trie import Entry, build_trie
 from wireveil.keyring import Keyring
@@ -33,6 +34,8 @@ def build_image(keyring: Keyring, epoch: Epoch | None, control: Control) -> Imag
             raise config.error(f"pool[{index}]", str(error)) from None
         entries[pool.prefix.network.version].append(Entry.of(pool.prefix.network, record))
     image.header.pools[:] = [build_trie(image, family) for family in entries.values()]
+    image.header.open = 1
+    add_probe(image)
     if epoch:
         image.header.epoch_seconds = epoch.seconds
         image.header.epoch_start[:] = address_words(epoch.start)[:2]
@@ -58,7 +61,7 @@ def _port_table(bits: int, default: int, entries: Iterable[tuple[int, int]]) -> 
 class _PoolLayout:
     def __init__(self, image: Image, keyring: Keyring, epoch: Epoch | None) -> None:
         self._image, self._keyring, self._epoch = image, keyring, epoch
-        self._engines = Engines(image)
+        self._engines = Engines(image, keyring.config.aes_rounds)
         # Pools that agree share one table, and so one place in the cache.
         self._kept_slot = cache(self._add_kept_ports)
         self._remote_slot = cache(self._add_remote_ports)

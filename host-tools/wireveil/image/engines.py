@@ -3,7 +3,7 @@
 import ctypes
 
 from wireveil import native
-from wireveil.config.model import MIN_CIPHER_BITS, Cipher, EngineName
+from wireveil.config.model import AES_128_ROUNDS, MIN_CIPHER_BITS, Cipher, EngineName
 from wireveil.errors import InputError
 from wireveil.image.space import Image
 from wireveil.keyring import CipherKey
@@ -31,8 +31,8 @@ def engine_name(shape: int) -> str:
 class Engines:
     """Adds permutations to one image. `auto` gives round tables to the first that ask."""
 
-    def __init__(self, image: Image) -> None:
-        self._image = image
+    def __init__(self, image: Image, aes_rounds: int = AES_128_ROUNDS) -> None:
+        self._image, self._rounds_left_out = image, AES_128_ROUNDS - aes_rounds
         self._has_vector = Feature.VECTOR in image.features
         self._table_budget = (
             _ROUND_TABLE_BYTES_WITH_VECTOR if self._has_vector else _ROUND_TABLE_BYTES_WITHOUT
@@ -44,7 +44,7 @@ class Engines:
         shape = (
             SHAPE_BITS.pack(bits)
             | SHAPE_FF1.pack(cipher == "ff1")
-            | SHAPE_AES_ROUNDS.pack(len(key.key) // 4 + 6)
+            | SHAPE_AES_ROUNDS.pack(len(key.key) // 4 + 6 - self._rounds_left_out)
         )
         engine = self._fastest(shape) if wanted == "auto" else self._named(wanted)
         shape |= SHAPE_ENGINE.pack(engine)
@@ -69,7 +69,10 @@ class Engines:
         if engine == Engine.VECTOR and not self._has_vector:
             engine = Engine.T_TABLE
         if Feature[engine.name] not in self._image.features:
-            raise InputError(f'the device\'s firmware has no {name} engine; write engine = "auto"')
+            raise InputError(
+                f"the device's firmware has no {engine_name(SHAPE_ENGINE.pack(engine))} engine; "
+                "choose another, or build an image that has it"
+            )
         return engine
 
     def _fastest(self, shape: int) -> Engine:

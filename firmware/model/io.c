@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * flowenv's memory calls, which trap outside their documented limits. The
+ * profiler counts each call as one memory command, and not what is in it. */
+#include <nfp/cls.h>
+#include <nfp/me.h>
+#include <nfp/mem_atomic.h>
+#include <nfp/mem_bulk.h>
+
+#include "runtime.h"
+
+static void
+require(int condition)
+{
+    if (!condition)
+        __builtin_trap();
+}
+
+static void
+copy(void *to, const void *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile uint8_t *)to)[i] = ((const uint8_t *)from)[i];
+}
+
+static int
+is_whole_words(size_t size, size_t limit)
+{
+    return size > 0 && size % 4 == 0 && size <= limit;
+}
+
+void
+wv_io_read32(void *data, void *address, size_t size)
+{
+    require(is_whole_words(size, 128));
+    wv_runtime_check_transfer(address, size, 0);
+    copy(data, address, size);
+}
+
+void
+mem_read8(void *data, void *address, size_t size)
+{
+    require(size > 0 && size <= 32);
+    wv_runtime_check_transfer(address, size, 0);
+    /* The bytes past the count are garbage on the card. */
+    ((uint32_t *)data)[(size - 1) / 4] = 0x5a5a5a5a;
+    copy(data, address, size);
+}
+
+void
+mem_write8(void *data, void *address, size_t size)
+{
+    require(size > 0 && size <= 32);
+    wv_runtime_check_transfer(address, size, 1);
+    copy(address, data, size);
+}
+
+void
+wv_io_cls_read(void *data, void *address, size_t size)
+{
+    require(is_whole_words(size, 64) && (uintptr_t)address % 4 == 0);
+    copy(data, address, size);
+}
+
+void
+cls_write(void *data, void *address, size_t size)
+{
+    require(is_whole_words(size, 64) && (uintptr_t)address % 4 == 0);
+    copy(address, data, size);
+}
+
+void
+mem_test_add(void *data, void *address, size_t size)
+{
+    uint32_t *added = data, *words = address;
+
+    require(is_whole_words(size, 16));
+    for (size_t i = 0; i < size / 4; i++) {
+        uint32_t old = words[i];
+
+        words[i] = old + added[i];
+        added[i] = old;
+    }
+}
+
+void
+mem_decr32(void *address)
+{
+    --*(uint32_t *)address;
+}
+
+void
+mem_add64_imm(unsigned int value, void *address)
+{
+    uint32_t *words = address;
+
+    require(value <= 0xffff && (uintptr_t)address % 8 == 0);
+    words[0] += value;
+    words[1] += words[0] < value;
+}
+
+void
+mem_incr64(void *address)
+{
+    mem_add64_imm(1, address);
+}
+
+/* There is no clock here: each read is one tick later. */
+uint64_t
+me_tsc_read(void)
+{
+    static uint64_t ticks;
+
+    return ++ticks;
+}
+
+/* There is no other thread here, so one that waits would wait for ever. */
+void
+ctx_swap(void)
+{
+    __builtin_trap();
+}

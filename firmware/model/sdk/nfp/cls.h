@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef WV_SDK_CLS_H
+#define WV_SDK_CLS_H
+
+#include <nfp.h>
+
+void wv_io_cls_read(void *data, __cls void *address, size_t size);
+void cls_write(void *data, __cls void *address, size_t size);
+
+/* One word is one load here, as it is one instruction on the card. */
+static __inline__ __attribute__((always_inline, unused)) void
+cls_read(void *data, __cls void *address, size_t size)
+{
+    if (size == 4)
+        *(uint32_t *)data = *(__cls volatile uint32_t *)address;
+    else
+        wv_io_cls_read(data, address, size);
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef WV_SDK_MEM_ATOMIC_H
+#define WV_SDK_MEM_ATOMIC_H
+
+#include <nfp.h>
+
+void mem_test_add(void *data, __mem40 void *address, size_t size);
+
+/* These do not wait. The 64-bit ones keep the low word first. */
+void mem_decr32(__mem40 void *address);
+void mem_incr64(__mem40 void *address);
+void mem_add64_imm(unsigned int value, __mem40 void *address);
+
+#endif

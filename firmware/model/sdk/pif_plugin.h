@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * What nfp4build would generate from p4/headers.p4. On a big-endian machine
+ * each of these structures lies over its header as it is on the wire. */
+#ifndef WV_SDK_PIF_PLUGIN_H
+#define WV_SDK_PIF_PLUGIN_H
+
+#include <nfp.h>
+
+typedef struct {
+    unsigned int version_ihl : 8, service : 8, length : 16;
+    unsigned int identification : 16, fragment : 16;
+    unsigned int ttl : 8, protocol : 8, checksum : 16;
+    unsigned int source, destination;
+} PIF_PLUGIN_ipv4_T;
+
+typedef struct {
+    unsigned int version_class_label;
+    unsigned int length : 16, next_header : 8, hop_limit : 8;
+    unsigned int source0, source1, source2, source3;
+    unsigned int destination0, destination1, destination2, destination3;
+} PIF_PLUGIN_ipv6_T;
+
+typedef struct {
+    unsigned int source_port : 16, destination_port : 16;
+    unsigned int sequence, acknowledgement;
+    unsigned int flags : 16, window : 16;
+    unsigned int checksum : 16, urgent : 16;
+} PIF_PLUGIN_tcp_T;
+
+typedef struct {
+    unsigned int source_port : 16, destination_port : 16;
+    unsigned int length : 16, checksum : 16;
+} PIF_PLUGIN_udp_T;
+
+struct wv_sdk_headers {
+    unsigned int has_ipv4 : 1, has_ipv6 : 1, has_tcp : 1, has_udp : 1;
+    uint32_t inbound, ethertype, network;
+    PIF_PLUGIN_ipv4_T ipv4;
+    PIF_PLUGIN_ipv6_T ipv6;
+    PIF_PLUGIN_tcp_T tcp;
+    PIF_PLUGIN_udp_T udp;
+};
+
+#define EXTRACTED_HEADERS_T WV_LMEM struct wv_sdk_headers
+#define MATCH_DATA_T void
+
+/* Their values are not public, so these are ones that nothing could guess. */
+#define PIF_PLUGIN_RETURN_FORWARD 71
+#define PIF_PLUGIN_RETURN_DROP 72
+
+#define pif_plugin_hdr_ipv4_present(headers) ((headers)->has_ipv4)
+#define pif_plugin_hdr_ipv6_present(headers) ((headers)->has_ipv6)
+#define pif_plugin_hdr_tcp_present(headers) ((headers)->has_tcp)
+#define pif_plugin_hdr_udp_present(headers) ((headers)->has_udp)
+#define pif_plugin_hdr_get_ipv4(headers) (&(headers)->ipv4)
+#define pif_plugin_hdr_get_ipv6(headers) (&(headers)->ipv6)
+#define pif_plugin_hdr_get_tcp(headers) (&(headers)->tcp)
+#define pif_plugin_hdr_get_udp(headers) (&(headers)->udp)
+
+#define pif_plugin_meta_get__wv__inbound(headers) ((headers)->inbound)
+#define pif_plugin_meta_get__wv__ethertype(headers) ((headers)->ethertype)
+#define pif_plugin_meta_get__wv__network(headers) ((headers)->network)
+
+int pif_plugin_wv_lispp(EXTRACTED_HEADERS_T *headers, MATCH_DATA_T *data);
+
+#endif

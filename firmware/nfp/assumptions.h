@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * What the plugin takes on trust from the P4 run time, because no public
+ * source confirms it for SDK 6.1. docs/card.md says how each would show if it
+ * were wrong. If the SDK differs, this is the file to change. */
+#ifndef WV_ASSUMPTIONS_H
+#define WV_ASSUMPTIONS_H
+
+#include <nfp.h>
+#include <pif_plugin.h>
+
+#include "dialect.h"
+#include "options.h"
+
+#if WV_PIF_PACKET_INFO
+#include <pif_common.h>
+#else
+#include <pkt/pkt.h>
+#include <pktio/pktio.h>
+#endif
+
+/* Where a frame lies: its start in CTM, and any rest in its MU buffer, at the
+ * offset that it would have had in CTM. */
+struct wv_frame {
+    __mem40 uint8_t *ctm; /* Byte 0 of the frame, in each. */
+    __mem40 uint8_t *mu;
+    uint32_t ctm_size; /* The CTM buffer's room from there on. */
+    uint32_t size;
+};
+
+/* Assumption `packet-buffer`: a plugin may read this description of the
+ * packet, it is current, it starts at the Ethernet header, and its length
+ * leaves out the frame check sequence. */
+WV_INLINE struct wv_frame
+wv_frame_now(void)
+{
+    struct wv_frame frame;
+#if WV_PIF_PACKET_INFO
+    uint32_t start =
+        PIF_PKT_SOP(pif_pkt_info_global.pkt_buf, pif_pkt_info_global.pkt_num);
+    uint64_t mu = pif_pkt_info_global.muptr;
+
+    frame.ctm = (__mem40 uint8_t *)pif_pkt_info_global.pkt_buf;
+    frame.ctm_size = (256u << pif_pkt_info_global.ctm_size) - start;
+    frame.size = pif_pkt_info_global.pkt_len;
+#else
+    uint32_t start = pkt.p_offset;
+    uint64_t mu = pkt.p_muptr;
+
+    frame.ctm = (__mem40 uint8_t *)pkt_ctm_ptr40(pkt.p_isl, pkt.p_pnum, start);
+    frame.ctm_size = (256u << pkt.p_ctm_size) - start;
+    frame.size = pkt.p_len;
+#endif
+    frame.mu = (__mem40 uint8_t *)((mu << 11) + start);
+    return frame;
+}
+
+/* Assumption `header-fields`: a header's field of up to 32 bits is a member of
+ * that name, which a plugin may read and assign, in P4-16 as in P4-14. */
+#define WV_HAS_HEADER(headers, name) pif_plugin_hdr_##name##_present(headers)
+#define WV_HEADER(headers, name) pif_plugin_hdr_get_##name(headers)
+#define WV_HEADER_POINTER(name) WV_LMEM PIF_PLUGIN_##name##_T *
+
+/* Assumption `metadata-names`: P4's meta.wv.FIELD has this accessor. */
+#define WV_METADATA(headers, field) pif_plugin_meta_get__wv__##field(headers)
+
+#endif

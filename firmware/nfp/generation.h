@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * What a thread does on its first packet under a new configuration. */
+#ifndef WV_GENERATION_H
+#define WV_GENERATION_H
+
+#include "crypto/permute.h"
+
+WV_INLINE void
+wv_slot_bases_fill(uint32_t bank)
+{
+    wv_slot_bases[bank][0] =
+        (uint64_t)((__mem40 uint32_t *)wv_slots0 + bank * WV_CTM_SLOT_WORDS);
+    wv_slot_bases[bank][1] =
+        (uint64_t)((__mem40 uint32_t *)wv_slots1 + bank * WV_IMEM_SLOT_WORDS);
+    wv_slot_bases[bank][2] =
+        (uint64_t)((__mem40 uint32_t *)wv_slots2 + bank * WV_EMEM_SLOT_WORDS);
+}
+
+/* The host's known-answer test: its key comes the way that every key does. */
+WV_INLINE void
+wv_probe_answer(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_lane *lane)
+{
+    __xwrite uint32_t answer[WV_ANSWER_WORDS];
+    uint32_t i;
+
+    lane->shape = wv_bank_word(worker, WV_BANK_AT_PROBE);
+    lane->slot =
+        wv_bank_word(worker, WV_BANK_AT_PROBE + WV_PERMUTATION_AT_SLOT);
+    for (i = 0; i < 4; i++)
+        lane->value[i] = wv_bank_word(worker, WV_BANK_AT_PROBE_VALUE + i);
+    wv_permute(worker, lane);
+    for (i = 0; i < 4; i++)
+        answer[WV_ANSWER_AT_VALUE + i] = lane->value[i];
+    answer[WV_ANSWER_AT_GENERATION] = worker->generation;
+    answer[WV_ANSWER_AT_RESERVED] = 0;
+    cls_write(answer, wv_answer, sizeof(answer));
+}
+
+/* It uses `lane` for the probe. */
+WV_OUTLINE void
+wv_generation_begin(WV_LMEM struct wv_worker *worker,
+                    WV_LMEM struct wv_lane *lane)
+{
+    uint32_t bank = worker->generation & 1;
+    __xread uint32_t answered;
+
+    wv_slot_bases_fill(bank);
+    worker->bank = bank * WV_CLS_BANK_WORDS;
+    worker->pool_offset = 0;
+    worker->is_open = wv_bank_word(worker, WV_BANK_AT_OPEN);
+    cls_read(&answered, &wv_answer[WV_ANSWER_AT_GENERATION], sizeof(answered));
+    if (answered != worker->generation)
+        wv_probe_answer(worker, lane);
+}
+
+#endif

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The key schedules that a microengine's threads share in Local Memory; a part
+ * of target_platform.h. Threads are cooperative, so code between two memory
+ * accesses needs no lock. An entry is never replaced while a thread holds it.
+ */
+#ifndef WV_SCHEDULE_CACHE_H
+#define WV_SCHEDULE_CACHE_H
+
+#include <nfp/me.h>
+
+#if WV_WITH_T_TABLE
+#define WV_CACHED_WORDS WV_SCHEDULE_AT_WHITENING
+#else
+#define WV_CACHED_WORDS WV_SCHEDULE_AT_FIRST_ROUND
+#endif
+#define WV_COPY_WORDS 4
+
+/* Volatile, since another thread changes it while this one waits. */
+struct wv_cached_schedule {
+    volatile uint32_t generation; /* 0, which is never open: empty. */
+    volatile uint32_t slot;
+    volatile uint32_t holders;
+    volatile uint32_t is_loading;
+    uint32_t words[WV_CACHED_WORDS];
+};
+
+WV_PER_ENGINE struct wv_cached_schedule wv_schedules[WV_SCHEDULES] = {{0}};
+
+WV_OUTLINE void
+wv_schedule_load(WV_LMEM struct wv_worker *worker,
+                 WV_LMEM struct wv_cached_schedule *entry, uint32_t slot)
+{
+    __mem40 uint32_t *from = wv_slot_address(worker, slot);
+    __xread uint32_t words[WV_COPY_WORDS];
+    uint32_t done, i;
+
+    entry->generation = worker->generation;
+    entry->slot = slot;
+    entry->is_loading = 1;
+    for (done = 0; done < WV_CACHED_WORDS; done += WV_COPY_WORDS) {
+        mem_read32(words, from + done, sizeof(words));
+        for (i = 0; i < WV_COPY_WORDS; i++)
+            entry->words[done + i] = words[i];
+    }
+    entry->is_loading = 0;
+}
+
+/* Returns the entry that has the slot, else one that is free, else
+ * WV_SCHEDULES. The entry that this thread used last is the last to go. */
+WV_INLINE uint32_t
+wv_schedule_find(WV_LMEM struct wv_worker *worker, uint32_t slot)
+{
+    uint32_t free = WV_SCHEDULES;
+    uint32_t i;
+
+    for (i = 0; i < WV_SCHEDULES; i++) {
+        if (wv_schedules[i].slot == slot &&
+            wv_schedules[i].generation == worker->generation)
+            return i;
+        if (!wv_schedules[i].holders &&
+            (free == WV_SCHEDULES || free == worker->schedule))
+            free = i;
+    }
+    return free;
+}
+
+WV_INLINE WV_LMEM const struct wv_schedule *
+wv_schedule_hold(WV_LMEM struct wv_worker *worker, uint32_t slot)
+{
+    WV_LMEM struct wv_cached_schedule *entry;
+    uint32_t found;
+
+    while (
+        WV_UNLIKELY((found = wv_schedule_find(worker, slot)) == WV_SCHEDULES))
+        ctx_swap();
+    worker->schedule = found;
+    entry = &wv_schedules[found];
+    entry->holders++;
+    if (WV_UNLIKELY(entry->slot != slot ||
+                    entry->generation != worker->generation))
+        wv_schedule_load(worker, entry, slot);
+    while (WV_UNLIKELY(entry->is_loading))
+        ctx_swap();
+    return (WV_LMEM const struct wv_schedule *)entry->words;
+}
+
+WV_INLINE void
+wv_schedule_release(WV_LMEM struct wv_worker *worker)
+{
+    wv_schedules[worker->schedule].holders--;
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The registers, exported as run-time symbols. They are arrays of words, since
+ * only words keep their value on the way from the host. tables/ describes what
+ * is in them.
+ *
+ * The generation has one copy, so that a host that dies cannot leave the
+ * islands on different banks. */
+#ifndef WV_SYMBOLS_H
+#define WV_SYMBOLS_H
+
+#include <nfp.h>
+
+#include "dialect.h"
+#include "options.h"
+#include "wv_registers.h"
+
+#ifdef __NFP_LANG_MICROC
+#ifndef __mem40
+#define __mem40 __declspec(addr40 mem)
+#endif
+#define WV_PER_THREAD static __declspec(local_mem)
+#define WV_ISLAND_CTM __declspec(export ctm scope(island) aligned(64))
+#define WV_CHIP_IMEM __declspec(export imem aligned(64))
+#define WV_CHIP_EMEM __declspec(export emem aligned(64))
+#endif
+
+#define WV_FEATURES                                                           \
+    (WV_WITH_LISPP * WV_FEATURE_LISPP |                                       \
+     WV_WITH_T_TABLE * WV_FEATURE_T_TABLE |                                   \
+     WV_WITH_ROUND_TABLE * WV_FEATURE_ROUND_TABLE |                           \
+     WV_WITH_BASELINE * WV_FEATURE_BASELINE |                                 \
+     WV_TIMESTAMPS * WV_FEATURE_TIMESTAMPS)
+
+WV_CHIP_IMEM uint32_t wv_control[WV_CONTROL_WORDS] = {
+    WV_MAGIC,          WV_LAYOUT_VERSION, WV_FEATURES,
+    WV_CLS_BANK_WORDS, WV_CTM_SLOT_WORDS, WV_IMEM_SLOT_WORDS,
+    WV_EMEM_SLOT_WORDS};
+WV_CHIP_IMEM uint32_t wv_tally[WV_TALLY_WORDS] = {0};
+#if WV_TIMESTAMPS
+WV_CHIP_IMEM uint32_t wv_timing[WV_TIMING_WORDS] = {0};
+#endif
+
+WV_PER_ISLAND uint32_t wv_banks[2 * WV_CLS_BANK_WORDS] = {0};
+WV_PER_ISLAND uint32_t wv_answer[WV_ANSWER_WORDS] = {0};
+
+WV_ISLAND_CTM uint32_t wv_slots0[2 * WV_CTM_SLOT_WORDS];
+WV_CHIP_IMEM uint32_t wv_slots1[2 * WV_IMEM_SLOT_WORDS];
+WV_CHIP_EMEM uint32_t wv_slots2[2 * WV_EMEM_SLOT_WORDS];
+
+#endif

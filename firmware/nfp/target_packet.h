@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * microc/packet.h on a microengine. One transfer brings the 64 bytes from the
+ * network header on into a window in Local Memory, which is all that plain TCP
+ * and UDP need. Bytes beyond it are read from the frame.
+ *
+ * P4's deparser overwrites the bytes that it parsed from its own copy. So a
+ * write to those stays in the window, for header_copy.h to hand over; any
+ * other goes to the frame too. */
+#ifndef WV_TARGET_PACKET_H
+#define WV_TARGET_PACKET_H
+
+#include "frame.h"
+
+#define WV_WINDOW_WORDS 16
+#define WV_WINDOW_SIZE (4 * WV_WINDOW_WORDS)
+
+struct wv_packet {
+    uint32_t size;
+    uint32_t wire_size;
+    uint32_t ethertype;
+    uint32_t network;
+    uint32_t parsed; /* The bytes from `network` on that P4 has a copy of. */
+    uint32_t window[WV_WINDOW_WORDS];
+};
+
+/* For the rare frame whose CTM buffer ends inside the window. */
+WV_OUTLINE void
+wv_window_gather(WV_LMEM struct wv_packet *packet)
+{
+    uint32_t i;
+
+    for (i = 0; i < WV_WINDOW_SIZE; i++) {
+        wv_offset at = packet->network + i;
+
+        packet->window[i >> 2] = packet->window[i >> 2] << 8 |
+                                 (at < packet->size ? wv_frame_read8(at) : 0);
+    }
+}
+
+/* Needs packet->network. */
+WV_INLINE void
+wv_packet_load(WV_LMEM struct wv_packet *packet)
+{
+    struct wv_frame frame = wv_frame_now();
+    __xread uint32_t words[WV_WINDOW_WORDS];
+    uint32_t i;
+
+    packet->size = frame.size;
+    packet->wire_size = frame.size;
+    if (WV_UNLIKELY(packet->network + WV_WINDOW_SIZE > frame.ctm_size)) {
+        wv_window_gather(packet);
+        return;
+    }
+    mem_read32(words, frame.ctm + packet->network, sizeof(words));
+    WV_UNROLLED
+    for (i = 0; i < WV_WINDOW_WORDS; i++)
+        packet->window[i] = words[i];
+}
+
+/* One copy of each access for offsets that are known only at run time. */
+WV_OUTLINE uint32_t
+wv_packet_read(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t size)
+{
+    uint32_t value = 0;
+
+    for (; size; size--, at++) {
+        wv_offset inside = at - packet->network;
+
+        value <<= 8;
+        if (inside < WV_WINDOW_SIZE)
+            value |= (packet->window[inside >> 2] >> (24 - 8 * (inside & 3))) &
+                     0xff;
+        else
+            value |= wv_frame_read8(at);
+    }
+    return value;
+}
+
+WV_INLINE void
+wv_window_write16(WV_LMEM struct wv_packet *packet, wv_offset inside,
+                  uint32_t value)
+{
+    uint32_t word = packet->window[inside >> 2];
+
+    packet->window[inside >> 2] = inside & 2 ? (word & 0xffff0000) | value
+                                             : (word & 0xffff) | value << 16;
+}
+
+WV_OUTLINE void
+wv_packet_write16(WV_LMEM struct wv_packet *packet, wv_offset at,
+                  uint32_t value)
+{
+    wv_offset inside = at - packet->network;
+
+    if (inside < WV_WINDOW_SIZE)
+        wv_window_write16(packet, inside, value);
+    if (inside >= packet->parsed) {
+        wv_frame_write8(at, value >> 8);
+        wv_frame_write8(at + 1, value & 0xff);
+    }
+}
+
+WV_INLINE uint32_t
+wv_read8(WV_LMEM struct wv_packet *packet, wv_offset at)
+{
+    return wv_packet_read(packet, at, 1);
+}
+
+WV_INLINE uint32_t
+wv_read16(WV_LMEM struct wv_packet *packet, wv_offset at)
+{
+    return wv_packet_read(packet, at, 2);
+}
+
+WV_INLINE uint32_t
+wv_read32(WV_LMEM struct wv_packet *packet, wv_offset at)
+{
+    return wv_packet_read(packet, at, 4);
+}
+
+WV_INLINE void
+wv_write16(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
+{
+    wv_packet_write16(packet, at, value);
+}
+
+WV_INLINE void
+wv_write32(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
+{
+    wv_packet_write16(packet, at, value >> 16);
+    wv_packet_write16(packet, at + 2, value & 0xffff);
+}
+
+WV_INLINE uint32_t
+wv_header_word(WV_LMEM struct wv_packet *packet, uint32_t index)
+{
+    return packet->window[index];
+}
+
+WV_INLINE void
+wv_header_set_word(WV_LMEM struct wv_packet *packet, uint32_t index,
+                   uint32_t value)
+{
+    packet->window[index] = value;
+}
+
+#endif

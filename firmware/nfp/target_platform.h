@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * microc/platform.h on a microengine. Each access to slow memory is a call
+ * here, and each may yield to another thread. */
+#ifndef WV_TARGET_PLATFORM_H
+#define WV_TARGET_PLATFORM_H
+
+#include <nfp/cls.h>
+#include <nfp/mem_atomic.h>
+#include <nfp/mem_bulk.h>
+
+#include "symbols.h"
+
+struct wv_worker {
+    uint32_t generation;
+    uint32_t is_open;
+    uint32_t bank;        /* Its first word in wv_banks. */
+    uint32_t pool_offset; /* Whose copy `pool` is; 0 for none. */
+    uint32_t schedule;    /* The cache entry that it holds. */
+    uint32_t pool[WV_POOL_WORDS];
+};
+
+/* Each bank's half of each slot memory, so that a read needs no branch. */
+WV_PER_ENGINE uint64_t wv_slot_bases[2][WV_SLOT_MEMORIES];
+
+WV_INLINE uint32_t
+wv_mu_word(__mem40 uint32_t *address)
+{
+    __xread uint32_t word;
+
+    mem_read32(&word, address, sizeof(word));
+    return word;
+}
+
+WV_INLINE uint32_t
+wv_generation(WV_LMEM struct wv_worker *worker)
+{
+    (void)worker;
+    return wv_mu_word((__mem40 uint32_t *)wv_control +
+                      WV_CONTROL_AT_GENERATION);
+}
+
+WV_INLINE __mem40 uint32_t *
+wv_bank_users(uint32_t generation)
+{
+    return (__mem40 uint32_t *)wv_tally + WV_TALLY_AT_USERS + (generation & 1);
+}
+
+/* It waits for the old count, which is how it knows that the new one is in. */
+WV_INLINE void
+wv_bank_count_in(WV_LMEM struct wv_worker *worker, uint32_t generation)
+{
+    __xrw uint32_t one = 1;
+
+    worker->generation = generation;
+    mem_test_add(&one, wv_bank_users(generation), sizeof(one));
+}
+
+WV_INLINE void
+wv_bank_count_out(WV_LMEM struct wv_worker *worker)
+{
+    mem_decr32(wv_bank_users(worker->generation));
+}
+
+WV_INLINE uint32_t
+wv_bank_word(WV_LMEM struct wv_worker *worker, uint32_t offset)
+{
+    __xread uint32_t word;
+
+    cls_read(&word, &wv_banks[worker->bank + offset], sizeof(word));
+    return word;
+}
+
+WV_INLINE __mem40 uint32_t *
+wv_slot_address(WV_LMEM struct wv_worker *worker, uint32_t slot)
+{
+    uint64_t base =
+        wv_slot_bases[worker->generation & 1][WV_SLOT_MEMORY(slot)];
+
+    return (__mem40 uint32_t *)base + WV_SLOT_OFFSET(slot);
+}
+
+WV_INLINE uint32_t
+wv_slot_word(WV_LMEM struct wv_worker *worker, uint32_t slot, uint32_t index)
+{
+    return wv_mu_word(wv_slot_address(worker, slot) + index);
+}
+
+WV_OUTLINE void
+wv_pool_fetch(WV_LMEM struct wv_worker *worker, uint32_t offset)
+{
+    __xread uint32_t words[WV_POOL_WORDS];
+    uint32_t i;
+
+    cls_read(words, &wv_banks[worker->bank + offset], sizeof(words));
+    for (i = 0; i < WV_POOL_WORDS; i++)
+        worker->pool[i] = words[i];
+    worker->pool_offset = offset;
+}
+
+WV_INLINE WV_LMEM const struct wv_pool *
+wv_pool_at(WV_LMEM struct wv_worker *worker, uint32_t offset)
+{
+    if (WV_UNLIKELY(worker->pool_offset != offset))
+        wv_pool_fetch(worker, offset);
+    return (WV_LMEM const struct wv_pool *)worker->pool;
+}
+
+/* Neither call waits. A frame's length has 14 bits, so it fits the immediate.
+ */
+WV_INLINE void
+wv_count(WV_LMEM struct wv_worker *worker, uint32_t inbound, uint32_t reason,
+         uint32_t size)
+{
+    __mem40 uint32_t *counter =
+        (__mem40 uint32_t *)wv_tally + WV_TALLY_AT_COUNTERS +
+        ((inbound ? WV_REASON_COUNT : 0) + reason) * WV_COUNTER_WORDS;
+
+    (void)worker;
+    mem_incr64(counter + WV_COUNTER_AT_PACKETS);
+    mem_add64_imm(size, counter + WV_COUNTER_AT_BYTES);
+}
+
+#include "schedule_cache.h"
+
+#endif
