@@ -18,3 +18,8 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_directories: ['__pycache__'],
 )
+
+# `wireveil profile` compiles the card's plugin afresh for each choice of options.
+foreach folder : ['microc', 'firmware/nfp', 'firmware/model']
+  install_subdir(folder, install_dir: package_dir / 'source' / folder, strip_directory: true)
+endforeach

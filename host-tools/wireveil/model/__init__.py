@@ -1,0 +1,1 @@
+"""Microengine cycles without a card: the real plugin, emulated, and a model of the chip."""

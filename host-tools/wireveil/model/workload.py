@@ -1,0 +1,125 @@
+"""Runs the LISPP paper's experiment on the emulated plugin: one pool, small packets outbound."""
+
+import random
+import struct
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from wireveil.config.load import parse_config
+from wireveil.config.model import AES_128_ROUNDS, EngineName, MappingName
+from wireveil.config.values import Network
+from wireveil.device.registers import Registers
+from wireveil.errors import WireveilError
+from wireveil.image.build import build_image
+from wireveil.keyring import Keyring
+from wireveil.model.chip import THREADS
+from wireveil.model.emulator import EmulatedCard
+from wireveil.model.toolchain import link_image
+from wireveil.model.tracer import Tracer
+
+PAPER_POOLS = {4: "198.51.100.0/24", 6: "2001:db8::/64"}
+_FRAME_BYTES = 100
+# Enough to meet the cycle walk, which one flow in forty takes.
+_PACKETS, _PACKETS_WITHOUT_WALK = 160, 4
+
+_SHARED = {"WV_WITH_T_TABLE": 1, "WV_WITH_ROUND_TABLE": 1, "WV_WITH_BASELINE": 0}
+# As the published code places its tables: two in Local Memory, the rest in CLS.
+_BASELINE = {"WV_WITH_T_TABLE": 0, "WV_WITH_ROUND_TABLE": 0, "WV_WITH_BASELINE": 1}
+_BASELINE |= {"WV_LMEM_TABLES": 2, "WV_CLS_TABLES": 2}
+
+
+class Experiment(NamedTuple):
+    prefix: str
+    engine: EngineName
+    mapping: MappingName
+    cipher: str = "ff3-1"
+    aes_rounds: int = AES_128_ROUNDS
+    lmem_tables: int | None = None
+    cls_tables: int | None = None
+
+    @classmethod
+    def of_the_paper(cls, family: int, aes_rounds: int = AES_128_ROUNDS) -> "Experiment":
+        return cls(PAPER_POOLS[family], "baseline", "paper", aes_rounds=aes_rounds)
+
+    def defines(self) -> dict[str, int]:
+        tables = {"WV_LMEM_TABLES": self.lmem_tables, "WV_CLS_TABLES": self.cls_tables}
+        chosen = {name: count for name, count in tables.items() if count is not None}
+        return (_BASELINE if self.engine == "baseline" else _SHARED) | chosen
+
+    def keyring(self, directory: Path) -> Keyring:
+        """With a fixed seed, so that a profile repeats exactly."""
+        (directory / "wireveil.seed").write_text(bytes(range(32)).hex())
+        keys = ("prefix", "engine", "mapping", "cipher")
+        text = "[[pool]]\n" + "".join(f'{key} = "{getattr(self, key)}"\n' for key in keys)
+        config = parse_config(text, directory / "profile")
+        return Keyring(config._replace(aes_rounds=self.aes_rounds))
+
+
+class Trace(NamedTuple):
+    family: int
+    engine: str
+    counts: dict[str, dict[str, float]]  # by stage, then event, for a mean packet
+    memory_bytes: dict[str, int]
+
+
+def flow_frames(pool: Network, count: int) -> list[bytes]:
+    """UDP from random subscribers. The checksums are arbitrary, since they are only patched."""
+    chance, frames = random.Random(1), []
+    for _ in range(count):
+        host = chance.randrange(pool.num_addresses) & ~0xFF | chance.randrange(1, 255)
+        source = pool[host if pool.num_addresses >= 256 else host % (pool.num_addresses - 2) + 1]
+        if pool.version == 4:
+            header = struct.pack(">HBBHIBBH", 0x0800, 0x45, 0, _FRAME_BYTES - 14, 0, 64, 17, 1)
+        else:
+            header = struct.pack(">HIHBB", 0x86DD, 6 << 28, _FRAME_BYTES - 54, 17, 64)
+        frame = bytes(12) + header + source.packed + bytes(len(source.packed))
+        frame += struct.pack(
+            ">4H", chance.randrange(32768, 61000), 443, _FRAME_BYTES - len(frame), 1
+        )
+        frames.append(frame.ljust(_FRAME_BYTES, b"\0"))
+    return frames
+
+
+def run_experiment(experiment: Experiment) -> Trace:
+    with tempfile.TemporaryDirectory() as name:
+        keyring = experiment.keyring(Path(name))
+        card = EmulatedCard(link_image(experiment.defines() | {"WV_PROFILED": 1}, Path(name)))
+    registers = Registers(card)
+    image = build_image(keyring, keyring.config.epoch_at(0), registers.control)
+    registers.load(image)
+
+    (pool,) = keyring.config.pools
+    count = _PACKETS_WITHOUT_WALK if pool.mapping == "paper" else _PACKETS
+    first, *frames = flow_frames(pool.prefix.network, 1 + count)
+    card.receive(first)  # It fetches the pool and its key, once for a generation.
+    tracer = Tracer(card)
+    for frame in frames:
+        tracer.trace(frame)
+    if registers.counters().summary()["translated"] != 1 + count:
+        raise WireveilError("the emulated plugin did not translate every packet")
+
+    counts = {
+        stage: {event: number / count for event, number in events.items()}
+        for stage, events in tracer.events.items()
+    }
+    slots = zip(("ctm", "imem", "emem"), image.header.slot_words, strict=True)
+    memory_bytes = {
+        "lmem": _local_memory_bytes(card),
+        "cls": len(image.bank_bytes()) + _table_bytes(card, ".cls"),
+        **{memory: 4 * words for memory, words in slots},
+    }
+    return Trace(pool.prefix.network.version, image.engines[str(pool.prefix)], counts, memory_bytes)
+
+
+def _table_bytes(card: EmulatedCard, section: str) -> int:
+    return sum(
+        len(place)
+        for name, place in card.symbols.items()
+        if name.startswith(("wv_aes_table", "wv_baseline_"))
+        and place.start in card.sections[section]
+    )
+
+
+def _local_memory_bytes(card: EmulatedCard) -> int:
+    return THREADS * len(card.sections[".thread"]) + len(card.sections[".lmem"])

@@ -1,0 +1,57 @@
+"""The baseline engine costs what the published firmware does, so that beating it means something.
+
+That firmware takes 4,400 PowerPC instructions at clang -O2 and 700 CLS reads for an IPv4 /24.
+"""
+
+import subprocess
+from ipaddress import ip_network
+
+import pytest
+from unicorn import UC_HOOK_CODE, UC_HOOK_MEM_READ
+
+from tests.support.needs import need_tools
+from wireveil.device.registers import Registers
+from wireveil.image.build import build_image
+from wireveil.model import toolchain
+from wireveil.model.emulator import EmulatedCard
+from wireveil.model.workload import Experiment, flow_frames
+
+
+def powerpc_image(defines, directory):
+    need_tools("clang", "ld.lld")
+    options = ["--target=powerpc-linux-gnu", "-O2", "-ffreestanding", "-fno-pic", "-w", "-c"]
+    options += [*toolchain.include_options(directory), *(f"-D{k}={v}" for k, v in defines.items())]
+    sources = [toolchain.PLUGIN, *toolchain.RUNTIME]
+    subprocess.run(["clang", *options, *sources], cwd=directory, check=True)
+    link = ["ld.lld", "-T", toolchain.LINKER_SCRIPT, *directory.glob("*.o"), "-o", "image.elf"]
+    subprocess.run(link, cwd=directory, check=True)
+    return directory / "image.elf"
+
+
+def test_within_15_percent_of_the_published_code(tmp_path):
+    experiment = Experiment.of_the_paper(4)
+    card, keyring = (
+        EmulatedCard(powerpc_image(experiment.defines(), tmp_path)),
+        experiment.keyring(tmp_path),
+    )
+    registers = Registers(card)
+    registers.load(build_image(keyring, keyring.config.epoch_at(0), registers.control))
+    first, frame = flow_frames(ip_network(experiment.prefix), 2)
+    card.receive(first)
+
+    instructions, reads = [], []
+    for name, place in card.symbols.items():
+        if name.startswith(("wv_baseline_", "wv_aes_table")):
+            hook, seen = (
+                (UC_HOOK_MEM_READ, reads)
+                if place.start in card.sections[".cls"]
+                else (UC_HOOK_CODE, instructions)
+            )
+            card.cpu.hook_add(
+                hook, lambda *event: event[-1].append(1), seen, place.start, place.stop - 1
+            )
+    card.cpu.ctl_flush_tb()
+    assert card.receive(frame) not in (None, frame)
+    print(f"{len(instructions)} instructions, {len(reads)} CLS reads")
+    assert len(instructions) == pytest.approx(4400, rel=0.15)
+    assert len(reads) == pytest.approx(700, rel=0.15)
