@@ -1,0 +1,74 @@
+"""The right to write a device, held in a directory that only this user can enter."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from wireveil.errors import WireveilError
+
+
+class DeviceBusyError(WireveilError):
+    """Another process holds the device."""
+
+
+def _directories() -> Iterator[Path]:
+    if chosen := os.environ.get("WIREVEIL_RUNTIME_DIR"):
+        yield Path(chosen)
+        return
+    yield Path("/run/wireveil")
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        yield Path(runtime, "wireveil")
+    yield Path(f"/tmp/wireveil-{os.geteuid()}")
+
+
+def _is_private(directory: Path) -> bool:
+    try:
+        status = directory.lstat()
+    except OSError:
+        return False
+    return (
+        stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o22
+    )
+
+
+def runtime_directories() -> Iterator[Path]:
+    """Every place where one of this user's devices may be."""
+    return filter(_is_private, _directories())
+
+
+def own_directory() -> Path:
+    for directory in _directories():
+        with suppress(OSError):
+            directory.mkdir(mode=0o700, exist_ok=True)
+        if _is_private(directory):
+            return directory
+    raise WireveilError("no private directory for locks and sockets; set WIREVEIL_RUNTIME_DIR")
+
+
+class DeviceLock:
+    """The kernel holds it, so a crash frees it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._file = (own_directory() / f"{name}.lock").open("w")
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise DeviceBusyError(
+                f"another wireveil is writing {name}; let it finish, or stop it"
+            ) from None
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def lock_first_free(kind: str) -> DeviceLock:
+    number = 0
+    while True:
+        with suppress(DeviceBusyError):
+            return DeviceLock(f"{kind}:{number}")
+        number += 1
