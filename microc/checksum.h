@@ -46,27 +46,27 @@ wv_checksum_after(uint32_t checksum, uint64_t change)
     return wv_checksum_fold(change + (checksum ^ 0xffff)) ^ 0xffff;
 }
 
-/* Applies a change to the checksum at `at`, and returns that field's own. */
-WV_INLINE uint64_t
-wv_checksum_patch(WV_LMEM struct wv_packet *packet, wv_offset at,
-                  uint64_t change)
+/* In `udp`, 0 means no checksum, and a computed 0 is sent as 0xffff (RFC 768).
+ */
+WV_INLINE uint32_t
+wv_transport_checksum_after(uint32_t old, uint64_t change, uint32_t udp)
 {
-    return wv_edit16(packet, at,
-                     wv_checksum_after(wv_read16(packet, at), change));
-}
-
-/* The same, but in `udp` 0 means no checksum, and a computed 0 is sent as
- * 0xffff (RFC 768). */
-WV_INLINE uint64_t
-wv_checksum_patch_transport(WV_LMEM struct wv_packet *packet, wv_offset at,
-                            uint64_t change, uint32_t udp)
-{
-    uint32_t old = wv_read16(packet, at);
     uint32_t checksum = wv_checksum_after(old, change);
 
-    if (WV_UNLIKELY(old == 0 || checksum == 0) && udp)
-        checksum = old ? 0xffff : 0;
-    return wv_edit16(packet, at, checksum);
+    /* One test for either being 0. */
+    if (WV_UNLIKELY((int32_t)((old - 1) | (checksum - 1)) < 0) && udp)
+        return old ? 0xffff : 0;
+    return checksum;
+}
+
+/* Applies a change to the checksum at `at`, and returns that field's own. */
+WV_OUTLINE uint64_t
+wv_checksum_patch(WV_LMEM struct wv_packet *packet, wv_offset at,
+                  uint64_t change, uint32_t udp)
+{
+    return wv_edit16(
+        packet, at,
+        wv_transport_checksum_after(wv_read16(packet, at), change, udp));
 }
 
 #endif

@@ -15,33 +15,27 @@ struct wv_endpoint {
     uint32_t word[5];
 };
 
-WV_INLINE void
+WV_OUTLINE void
 wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
                 WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {
-    if (ipv6) {
-        endpoint->word[3] = wv_read32(packet, at);
-        endpoint->word[2] = wv_read32(packet, at + 4);
-        endpoint->word[1] = wv_read32(packet, at + 8);
-        endpoint->word[0] = wv_read32(packet, at + 12);
-    } else {
-        endpoint->word[0] = wv_read32(packet, at);
-    }
+    uint32_t i;
+
+    for (i = ipv6 ? 4 : 1; i--; at += 4)
+        endpoint->word[i] = wv_read32(packet, at);
 }
 
 /* Writes the address, and returns the change to checksums. */
-WV_INLINE uint64_t
+WV_OUTLINE uint64_t
 wv_address_edit(WV_LMEM const struct wv_endpoint *endpoint,
                 WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {
-    uint64_t change;
+    uint64_t change = 0;
+    uint32_t i;
 
-    if (!ipv6)
-        return wv_edit32(packet, at, endpoint->word[0]);
-    change = wv_edit32(packet, at, endpoint->word[3]);
-    change += wv_edit32(packet, at + 4, endpoint->word[2]);
-    change += wv_edit32(packet, at + 8, endpoint->word[1]);
-    return change + wv_edit32(packet, at + 12, endpoint->word[0]);
+    for (i = ipv6 ? 4 : 1; i--; at += 4)
+        change += wv_edit32(packet, at, endpoint->word[i]);
+    return change;
 }
 
 /* Returns the bank offset of the only record that could hold the endpoint, or

@@ -23,10 +23,10 @@ enum wv_icmpv6_type {
 };
 
 WV_INLINE uint32_t
-wv_is_icmp(WV_LMEM const struct wv_ip *ip)
+wv_is_icmp(uint32_t protocol, uint32_t ipv6)
 {
-    return ip->protocol ==
-           (uint32_t)(ip->ipv6 ? WV_PROTOCOL_ICMPV6 : WV_PROTOCOL_ICMP);
+    return protocol ==
+           (uint32_t)(ipv6 ? WV_PROTOCOL_ICMPV6 : WV_PROTOCOL_ICMP);
 }
 
 WV_OUTLINE uint32_t
@@ -34,7 +34,8 @@ wv_icmp_kind(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip)
 {
     uint32_t type;
 
-    if (!wv_is_icmp(ip) || ip->fragment == WV_LATER_FRAGMENT ||
+    if (!wv_is_icmp(ip->protocol, ip->ipv6) ||
+        ip->fragment == WV_LATER_FRAGMENT ||
         ip->transport + WV_ICMP_SIZE > packet->size)
         return WV_ICMP_NONE;
     type = wv_read8(packet, ip->transport);

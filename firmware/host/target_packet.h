@@ -15,6 +15,12 @@ struct wv_wire32 {
     uint32_t value;
 } __attribute__((packed, may_alias));
 
+/* Without may_alias, so that writing one forces nothing else to be read again.
+ */
+struct wv_header_word {
+    uint32_t value;
+} __attribute__((packed));
+
 struct wv_packet {
     uint8_t *data;
     uint32_t size;
@@ -55,16 +61,22 @@ wv_write32(struct wv_packet *packet, wv_offset at, uint32_t value)
         __builtin_bswap32(value);
 }
 
+WV_INLINE struct wv_header_word *
+wv_header_words(struct wv_packet *packet)
+{
+    return (struct wv_header_word *)(packet->data + packet->network);
+}
+
 WV_INLINE uint32_t
 wv_header_word(struct wv_packet *packet, uint32_t index)
 {
-    return wv_read32(packet, packet->network + 4 * (wv_offset)index);
+    return __builtin_bswap32(wv_header_words(packet)[index].value);
 }
 
 WV_INLINE void
 wv_header_set_word(struct wv_packet *packet, uint32_t index, uint32_t value)
 {
-    wv_write32(packet, packet->network + 4 * (wv_offset)index, value);
+    wv_header_words(packet)[index].value = __builtin_bswap32(value);
 }
 
 #endif

@@ -21,8 +21,8 @@ wv_lispp_commit_headers(WV_LMEM struct wv_packet *packet,
     uint64_t all = address;
 
     if (!ipv6)
-        all +=
-            wv_checksum_patch(packet, job->ip.at + WV_IPV4_CHECKSUM, address);
+        all += wv_checksum_patch(packet, job->ip.at + WV_IPV4_CHECKSUM,
+                                 address, 0);
     if (job->port_at)
         port = wv_edit16(packet, job->port_at,
                          job->endpoint.word[WV_ENDPOINT_PORT]);
@@ -32,10 +32,9 @@ wv_lispp_commit_headers(WV_LMEM struct wv_packet *packet,
     /* ICMP alone has no pseudo-header. */
     if (protocol == WV_PROTOCOL_ICMP)
         address = 0;
-    return all + wv_checksum_patch_transport(
-                     packet, job->checksum_at, address + port,
-                     protocol == WV_PROTOCOL_UDP ||
-                         protocol == WV_PROTOCOL_UDP_LITE);
+    return all + wv_checksum_patch(packet, job->checksum_at, address + port,
+                                   protocol == WV_PROTOCOL_UDP ||
+                                       protocol == WV_PROTOCOL_UDP_LITE);
 }
 
 /* An error takes its quote's new address, whoever sent it: a gateway's or a
@@ -52,8 +51,8 @@ wv_lispp_commit_error(WV_LMEM struct wv_packet *packet,
     if (outer->ipv6)
         quote += address;
     else
-        wv_checksum_patch(packet, outer->at + WV_IPV4_CHECKSUM, address);
-    wv_checksum_patch(packet, outer->transport + WV_ICMP_CHECKSUM, quote);
+        wv_checksum_patch(packet, outer->at + WV_IPV4_CHECKSUM, address, 0);
+    wv_checksum_patch(packet, outer->transport + WV_ICMP_CHECKSUM, quote, 0);
 }
 
 WV_OUTLINE uint32_t
@@ -78,16 +77,16 @@ wv_lispp_finish(WV_LMEM struct wv_worker *worker,
                 WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_job *job,
                 uint32_t inbound)
 {
-    if (WV_UNLIKELY(job->form != WV_FORM_PLAIN))
-        return wv_lispp_finish_general(worker, packet, job, inbound);
-    if (job->ip.ipv6) {
+    if (WV_LIKELY(job->form == WV_FORM_PLAIN_IPV4)) {
+        if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 0)))
+            return 0;
+        wv_lispp_commit_plain(packet, job, inbound, 0);
+    } else if (WV_LIKELY(job->form == WV_FORM_PLAIN_IPV6)) {
         if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 1)))
             return 0;
         wv_lispp_commit_plain(packet, job, inbound, 1);
     } else {
-        if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 0)))
-            return 0;
-        wv_lispp_commit_plain(packet, job, inbound, 0);
+        return wv_lispp_finish_general(worker, packet, job, inbound);
     }
     return 1;
 }

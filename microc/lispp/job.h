@@ -11,7 +11,12 @@
 #include "ip.h"
 #include "link.h"
 
-enum wv_form { WV_FORM_PLAIN, WV_FORM_GENERAL, WV_FORM_QUOTED };
+enum wv_form {
+    WV_FORM_PLAIN_IPV4,
+    WV_FORM_PLAIN_IPV6,
+    WV_FORM_GENERAL,
+    WV_FORM_QUOTED
+};
 
 struct wv_job {
     struct wv_lane lane;
@@ -22,7 +27,7 @@ struct wv_job {
     uint32_t form;
 
     /* The header to translate. In an ICMP error it is the quoted one. A plain
-     * packet sets only its family and protocol, and nothing below. */
+     * packet sets only its protocol, and nothing below. */
     struct wv_ip ip;
     uint32_t address_at;
     uint32_t port_at;     /* 0: the protocol has none. */

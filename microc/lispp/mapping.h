@@ -29,7 +29,7 @@ wv_transport_of(WV_LMEM const struct wv_ip *ip)
         return WV_TRANSPORT_TCP_UDP;
     if (protocol == WV_PROTOCOL_DCCP || protocol == WV_PROTOCOL_UDP_LITE)
         return WV_TRANSPORT_OTHER_PORTS;
-    if (wv_is_icmp(ip))
+    if (wv_is_icmp(protocol, ip->ipv6))
         return WV_TRANSPORT_ECHO;
     /* SCTP has ports, but its CRC covers them and not the addresses. */
     if (protocol == WV_PROTOCOL_GRE || protocol == WV_PROTOCOL_ESP ||
@@ -133,7 +133,7 @@ wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
         if (WV_UNLIKELY(job->reason == WV_REASON_PAPER))
             return 1;
         if (WV_UNLIKELY(wv_pool_keeps_port(worker, pool, port)) &&
-            !wv_is_icmp(&job->ip))
+            !wv_is_icmp(job->ip.protocol, ipv6))
             return 0;
     } else if (job->reason == WV_REASON_ADDRESS_MAP) {
         word[0] = value[0];

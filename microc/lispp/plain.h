@@ -1,33 +1,33 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * The hot path: whole TCP and UDP with no options or extension headers, where
- * every field is at a fixed offset. It decides nothing itself. The rules are
+ * every field is in a fixed word. It decides nothing itself. The rules are
  * mapping.h's, and whatever is not plain takes the general path. */
 #ifndef WV_LISPP_PLAIN_H
 #define WV_LISPP_PLAIN_H
 
 #include "lispp/mapping.h"
 
-WV_INLINE wv_offset
-wv_plain_transport(wv_offset at, uint32_t ipv6)
+/* These two count in words. */
+WV_INLINE uint32_t
+wv_plain_ports_at(uint32_t ipv6)
 {
-    return at + (ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE);
+    return (ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE) / 4;
 }
 
-WV_INLINE wv_offset
-wv_plain_address(wv_offset at, uint32_t inbound, uint32_t ipv6)
+WV_INLINE uint32_t
+wv_plain_address_at(uint32_t inbound, uint32_t ipv6)
 {
-    return at + (ipv6 ? WV_IPV6_SOURCE + 16 * inbound
-                      : WV_IPV4_SOURCE + 4 * inbound);
+    return ipv6 ? WV_IPV6_SOURCE / 4 + 4 * inbound
+                : WV_IPV4_SOURCE / 4 + inbound;
 }
 
 WV_INLINE uint32_t
 wv_plain_protocol(WV_LMEM struct wv_packet *packet, uint32_t ipv6)
 {
-    wv_offset at = packet->network;
-
-    return wv_read8(packet,
-                    at + (ipv6 ? WV_IPV6_NEXT_HEADER : WV_IPV4_PROTOCOL));
+    return (ipv6 ? wv_header_word(packet, 1) >> 8
+                 : wv_header_word(packet, 2) >> 16) &
+           0xff;
 }
 
 /* Of the two, only UDP's number is odd. */
@@ -40,29 +40,38 @@ wv_plain_is_udp(uint32_t protocol)
 WV_INLINE uint32_t
 wv_is_plain(WV_LMEM struct wv_packet *packet, uint32_t ipv6)
 {
-    wv_offset at = packet->network;
-    wv_offset transport = wv_plain_transport(at, ipv6);
-    wv_offset end, needed;
-    uint32_t protocol;
+    uint32_t captured = packet->size - packet->network;
+    uint32_t needed = ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE;
+    uint32_t first, size, protocol;
 
-    if (transport > packet->size)
+    if (WV_UNLIKELY(needed > captured))
         return 0;
+    first = wv_header_word(packet, 0);
     if (ipv6) {
-        if (wv_read8(packet, at) >> 4 != 6)
+        if (WV_UNLIKELY(first >> 28 != 6))
             return 0;
-        end = transport + wv_read16(packet, at + WV_IPV6_LENGTH);
+        size = WV_IPV6_SIZE + (wv_header_word(packet, 1) >> 16);
     } else {
-        if (wv_read8(packet, at) != 0x45 ||
-            (wv_read16(packet, at + WV_IPV4_FLAGS) & 0x3fff))
+        if (WV_UNLIKELY(first >> 24 != 0x45 ||
+                        (wv_header_word(packet, 1) & 0x3fff)))
             return 0;
-        end = at + wv_read16(packet, at + 2);
+        size = first & 0xffff;
     }
     protocol = wv_plain_protocol(packet, ipv6);
-    if (!wv_is_tcp_or_udp(protocol))
+    if (WV_UNLIKELY(!wv_is_tcp_or_udp(protocol)))
         return 0;
-    needed =
-        transport + (wv_plain_is_udp(protocol) ? WV_UDP_SIZE : WV_TCP_SIZE);
-    return needed <= end && needed <= packet->size && end <= packet->wire_size;
+    needed += WV_UDP_SIZE +
+              ((wv_plain_is_udp(protocol) - 1) & (WV_TCP_SIZE - WV_UDP_SIZE));
+    return WV_LIKELY(needed <= size && needed <= captured &&
+                     packet->network + size <= packet->wire_size);
+}
+
+/* Brings the subscriber's port to the top of the ports' word, or takes it
+ * back. */
+WV_INLINE uint32_t
+wv_plain_own_port_first(uint32_t ports, uint32_t inbound)
+{
+    return inbound ? wv_rotate_left(ports, 16) : ports;
 }
 
 WV_INLINE uint32_t
@@ -71,23 +80,33 @@ wv_lispp_plan_plain(WV_LMEM struct wv_worker *worker,
                     WV_LMEM struct wv_job *job, uint32_t inbound,
                     uint32_t ipv6)
 {
-    wv_offset at = packet->network;
-    wv_offset ports = wv_plain_transport(at, ipv6);
-    uint32_t protocol = wv_plain_protocol(packet, ipv6);
-    uint32_t port = wv_read16(packet, ports + 2 * inbound);
-    uint32_t remote_port = wv_read16(packet, ports + (2 - 2 * inbound));
+    uint32_t address_at = wv_plain_address_at(inbound, ipv6);
+    uint32_t last = ipv6 ? 3 : 0;
+    uint32_t ports = wv_plain_own_port_first(
+        wv_header_word(packet, wv_plain_ports_at(ipv6)), inbound);
+    uint32_t i;
 
-    wv_address_read(&job->endpoint, packet,
-                    wv_plain_address(at, inbound, ipv6), ipv6);
-    job->endpoint.word[WV_ENDPOINT_PORT] = port;
-    job->form = WV_FORM_PLAIN;
-    job->ip.ipv6 = ipv6;
-    job->ip.protocol = protocol;
+    job->ip.protocol = wv_plain_protocol(packet, ipv6);
+    WV_UNROLLED
+    for (i = 0; i <= last; i++)
+        job->endpoint.word[last - i] = wv_header_word(packet, address_at + i);
+    job->endpoint.word[WV_ENDPOINT_PORT] = ports >> 16;
+    job->form = ipv6 ? WV_FORM_PLAIN_IPV6 : WV_FORM_PLAIN_IPV4;
     job->pool = wv_pool_find(worker, &job->endpoint, ipv6);
-    if (!job->pool)
+    if (WV_UNLIKELY(!job->pool))
         return WV_REASON_NOT_POOL;
     return wv_lispp_choose(worker, job, inbound, ipv6, WV_TRANSPORT_TCP_UDP,
-                           remote_port);
+                           ports & 0xffff);
+}
+
+/* Writes a word, and returns the change to checksums. */
+WV_INLINE uint64_t
+wv_plain_edit(WV_LMEM struct wv_packet *packet, uint32_t at, uint32_t value)
+{
+    uint32_t old = wv_header_word(packet, at);
+
+    wv_header_set_word(packet, at, value);
+    return (uint64_t)~old + value;
 }
 
 WV_INLINE void
@@ -95,19 +114,37 @@ wv_lispp_commit_plain(WV_LMEM struct wv_packet *packet,
                       WV_LMEM const struct wv_job *job, uint32_t inbound,
                       uint32_t ipv6)
 {
-    wv_offset at = packet->network;
-    wv_offset ports = wv_plain_transport(at, ipv6);
+    uint32_t address_at = wv_plain_address_at(inbound, ipv6);
+    uint32_t ports_at = wv_plain_ports_at(ipv6);
+    uint32_t last = ipv6 ? 3 : 0;
     uint32_t udp = wv_plain_is_udp(job->ip.protocol);
-    uint32_t port = job->endpoint.word[WV_ENDPOINT_PORT];
-    uint64_t change = wv_address_edit(
-        &job->endpoint, packet, wv_plain_address(at, inbound, ipv6), ipv6);
+    /* UDP's checksum is the low half of its word 1, and TCP's the high half of
+     * its word 4. The two come mixed, so this is arithmetic and no branch. */
+    uint32_t checksum_word = 4u >> 2 * udp;
+    uint32_t checksum_at = ports_at + checksum_word;
+    uint32_t shift = (checksum_word & 4) * 4;
+    uint64_t change = 0;
+    uint32_t word, old, i;
 
-    if (!ipv6)
-        wv_checksum_patch(packet, at + WV_IPV4_CHECKSUM, change);
-    change += wv_edit16(packet, ports + 2 * inbound, port);
-    wv_checksum_patch_transport(
-        packet, ports + (udp ? WV_UDP_CHECKSUM : WV_TCP_CHECKSUM), change,
-        udp);
+    WV_UNROLLED
+    for (i = 0; i <= last; i++)
+        change += wv_plain_edit(packet, address_at + i,
+                                job->endpoint.word[last - i]);
+    if (!ipv6) {
+        word = wv_header_word(packet, WV_IPV4_CHECKSUM / 4);
+        old = word & 0xffff;
+        wv_header_set_word(packet, WV_IPV4_CHECKSUM / 4,
+                           word ^ old ^ wv_checksum_after(old, change));
+    }
+    word = wv_plain_own_port_first(wv_header_word(packet, ports_at), inbound);
+    word = job->endpoint.word[WV_ENDPOINT_PORT] << 16 | (word & 0xffff);
+    change += wv_plain_edit(packet, ports_at,
+                            wv_plain_own_port_first(word, inbound));
+
+    word = wv_header_word(packet, checksum_at);
+    old = (word >> shift) & 0xffff;
+    old ^= wv_transport_checksum_after(old, change, udp);
+    wv_header_set_word(packet, checksum_at, word ^ old << shift);
 }
 
 #endif

@@ -56,6 +56,7 @@ def _aes_lines() -> Iterator[str]:
     for row in range(4):
         yield _initialiser(f"WV_AES_T{row}_WORDS", aes.t_table(row))
     yield _initialiser("WV_AES_S_BOX_WORDS", aes.s_box())
+    yield _initialiser("WV_MIRRORED_BYTES", (int(f"{n:08b}"[::-1], 2) for n in range(256)))
 
 
 HEADERS: dict[str, Callable[[], Iterator[str]]] = {

@@ -12,7 +12,7 @@ ENGINES, THREADS, MEGAHERTZ = 54, 4, 633
 LATENCIES = {"cls": (20, 50), "ctm": (50, 100), "imem": (150, 250), "emem": (150, 500)}
 
 # Cycles beyond the instruction's own one. A thread that waits also swaps out.
-_EXTRA_CYCLES = {"taken_branches": 3, "multiplies": 5, "pointer_waits": 1}
+_EXTRA_CYCLES = {"taken_branches": 3, "multiplies": 5, "pointer_waits": 1, "fused_shifts": -1}
 _EXTRA_CYCLES |= dict.fromkeys(LATENCIES, 2)
 
 Counts = Mapping[str, float]

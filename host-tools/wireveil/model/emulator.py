@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,21 @@ def _swapped(content: bytes | bytearray) -> bytearray:
     return bytearray(words)
 
 
+def _code_from_files(elf: Any, name_part: bytes) -> set[int]:
+    """The instructions that come from source files with that in their name."""
+    addresses: set[int] = set()
+    dwarf = elf.get_dwarf_info() if elf.get_section_by_name(".debug_line") else None
+    for unit in dwarf.iter_CUs() if dwarf else ():
+        lines = dwarf.line_program_for_CU(unit)
+        states = (entry.state for entry in lines.get_entries() if entry.state)
+        for state, following in pairwise(states):
+            # From DWARF 5, files are numbered from 0.
+            file = lines["file_entry"][state.file - (lines["version"] < 5)]
+            if not state.end_sequence and name_part in file.name:
+                addresses.update(range(state.address, following.address, 4))
+    return addresses
+
+
 class EmulatedCard:
     """One thread of one microengine."""
 
@@ -50,6 +66,7 @@ class EmulatedCard:
                 for symbol in elf.get_section_by_name(".symtab").iter_symbols()
                 if symbol["st_size"]
             }
+            self.aes_code = _code_from_files(elf, b"aes")
             loaded = [section for section in elf.iter_sections() if section["sh_addr"]]
             end = max(section["sh_addr"] + section["sh_size"] for section in loaded)
             self.cpu.mem_map(_PAGE, end + -end % _PAGE)

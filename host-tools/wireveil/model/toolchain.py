@@ -15,7 +15,7 @@ PLUGIN = SOURCE / "firmware/nfp/plugin.c"
 RUNTIME = (SOURCE / "firmware/model/runtime.c", SOURCE / "firmware/model/io.c")
 
 _OPTIONS = (
-    "-O2 -march=mips32r2 -G0 -fno-pic -mno-abicalls -ffreestanding -fno-strict-aliasing "
+    "-g1 -O2 -march=mips32r2 -G0 -fno-pic -mno-abicalls -ffreestanding -fno-strict-aliasing "
     # A microengine has no memory for a jump table, and no library to turn a loop into.
     "-fno-jump-tables -fno-tree-loop-distribute-patterns "
     # The card caches only the start of a key schedule, and its pointers have 40 bits.

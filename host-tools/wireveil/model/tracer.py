@@ -34,9 +34,9 @@ Events = Counter[str]
 
 
 class Tracer:
-    """`events` has a counter for each stage, and one more for the part inside baseline's AES.
+    """`events` has a counter for each stage, and one more for the part inside AES.
 
-    The events: instructions, taken_branches, multiplies, pointer_waits, lmem, and for the
+    The events: instructions, fused_shifts, taken_branches, multiplies, pointer_waits, lmem, and for the
     slower memories NAME (the thread waits) and NAME_posted (it does not).
     """
 
@@ -46,11 +46,11 @@ class Tracer:
         code = card.sections[".plugin"]
         words = struct.iter_unpack(">I", card.cpu.mem_read(code.start, len(code)))
         self._code = {at: mips.decode(word) for at, (word,) in zip(code[::4], words, strict=True)}
-        self._aes = next((r for n, r in card.symbols.items() if "wv_baseline_aes" in n), range(0))
         self._running: Events = Counter()
         self._next: int | None = None
         self._slot = 0
         self._set_at = [-_POINTER_SLOTS] * 32
+        self._set_by = [mips.Instruction()] * 32
         card.cpu.hook_add(UC_HOOK_CODE, self._on_instruction, begin=code.start, end=code.stop - 1)
         for name, command in _COMMANDS.items():
             entry = card.symbols[name].start
@@ -70,7 +70,7 @@ class Tracer:
 
     def _count(self, address: int, event: str, number: int = 1) -> None:
         self._running[event] += number
-        if address in self._aes:
+        if address in self._card.aes_code:
             self.events[AES][event] += number
 
     def _memory_at(self, register: int, displacement: int = 0) -> str:
@@ -97,7 +97,11 @@ class Tracer:
         if instruction.is_nop:
             return
         self._count(at, "instructions")
-        self._slot += 1
+        if self._fuses(instruction):
+            self._count(at, "fused_shifts")
+            instruction = mips.Instruction(writes=instruction.writes)
+        else:
+            self._slot += 1
         if instruction.multiplies:
             self._count(at, "multiplies")
         # What MIPS keeps on its stack, a thread with 64 registers keeps in them.
@@ -105,6 +109,16 @@ class Tracer:
             self._on_access(at, instruction.base, instruction.displacement)
         if instruction.writes:
             self._set_at[instruction.writes] = self._slot
+            self._set_by[instruction.writes] = instruction
+
+    def _fuses(self, instruction: mips.Instruction) -> bool:
+        """A microengine shifts one operand of an AND or an OR within the same instruction."""
+        for register in instruction.sources:
+            earlier = self._set_by[register]
+            if (earlier.shifts and instruction.masks) or (earlier.masks and instruction.shifts):
+                self._set_by[register] = mips.Instruction()
+                return True
+        return False
 
     def _on_access(self, at: int, base: int, displacement: int) -> None:
         memory = self._memory_at(base, displacement)
