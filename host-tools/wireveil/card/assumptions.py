@@ -1,6 +1,6 @@
 """What the host takes on trust about libnfp, rtecli and the driver.
 
-All of it is read off public programs that call them, and none has been tried against the real
+It is read off public programs that call them, and none has been tried against the real
 ones. docs/card.md says how each would show if it were wrong. If the SDK differs, change it here.
 """
 
@@ -45,7 +45,7 @@ DRIVER_PARAMETER = "parameters/nfp_dev_cpp"
 DEVICE_FILE = "/dev/nfp-cpp-{number}"
 
 # `rtecli`: card N's service is on this port plus N. `--json status` prints an object with this
-# flag, and `--json ports list` a list of objects with these fields.
+# flag, whose name is a guess, and `--json ports list` a list of objects with these fields.
 RTECLI_DIRECTORY = Path("/opt/netronome/p4/bin")
 RTE_FIRST_PORT = 20206
 RTE_LOADED_FLAG = "is_loaded"

@@ -11,8 +11,8 @@ from wireveil.card.libnfp import load_libnfp
 from wireveil.card.name import card_number
 from wireveil.device.lock import DeviceLock
 from wireveil.errors import WireveilError
+from wireveil_tables.registers import Answer, Control, Tally
 
-CHIP_SYMBOLS = ("wv_control", "wv_tally", "wv_slots1", "wv_slots2")
 ISLAND_SYMBOLS = ("wv_banks", "wv_answer", "wv_slots0")
 
 
@@ -65,9 +65,17 @@ class CardMemory:
             raise self._lacks(ISLAND_SYMBOLS[0], assumptions.USUAL_ISLANDS[0])
         return self._islands
 
-    def size(self, symbol: str) -> int:
-        """Of its smallest copy. It raises if one is missing."""
-        return min(copy.size for copy in self._copies(symbol))
+    def check_symbols(self, control: Control) -> None:
+        """Raises unless each symbol has every copy, as large as `control` says."""
+        sizes = {
+            "wv_tally": ctypes.sizeof(Tally),
+            "wv_answer": ctypes.sizeof(Answer),
+            "wv_banks": 2 * 4 * control.bank_words,
+            **{f"wv_slots{n}": 2 * 4 * words for n, words in enumerate(control.slot_words)},
+        }
+        for symbol, size in sizes.items():
+            for copy in self._copies(symbol):
+                self._check_size(copy, size)
 
     def read(self, symbol: str, offset: int, size: int) -> list[bytearray]:
         contents = []
@@ -108,16 +116,18 @@ class CardMemory:
         name = assumptions.symbol_name(symbol, island)
         return WireveilError(f"{self.name} has no symbol {name}: {mend}")
 
+    def _check_size(self, copy: _Copy, size: int) -> None:
+        if size > copy.size:
+            raise WireveilError(
+                f"{copy.name} on {self.name} has {copy.size:,} bytes, not {size:,}; "
+                "load firmware of this program's version"
+            )
+
     def _transfer(self, verb: str, copy: _Copy, offset: int, buffer: bytearray) -> None:
         unit, size = assumptions.TRANSFER_UNIT, len(buffer)
         if offset % unit or size % unit:
             raise ValueError(f"{size} bytes at {offset} are not whole units of {unit}")
-        # The driver would shorten it in silence.
-        if offset + size > copy.size:
-            raise WireveilError(
-                f"{copy.name} on {self.name} has {copy.size:,} bytes, not {offset + size:,}; "
-                "load firmware of this program's version"
-            )
+        self._check_size(copy, offset + size)  # The driver would shorten it in silence.
         function = getattr(self._library, f"nfp_rtsym_{verb}")
         view, done = (ctypes.c_char * size).from_buffer(buffer), 0
         while done < size:

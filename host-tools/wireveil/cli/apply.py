@@ -2,17 +2,35 @@ from pathlib import Path
 
 import click
 
-from wireveil.cli.options import config_option, device_option, note, open_keyring
-from wireveil.config.advice import warnings
-from wireveil.nic.control import absolute, find_device, request
+from wireveil.card import direct
+from wireveil.card.name import is_card
+from wireveil.cli.options import (
+    aes_rounds_option,
+    config_option,
+    device_option,
+    insecure_option,
+    note,
+    open_live_keyring,
+)
+from wireveil.nic.control import absolute, find_device, is_running, request
 
 
 @click.command("apply")
 @device_option
+@aes_rounds_option
+@insecure_option
 @config_option
-def apply_command(device: str | None, config_path: Path) -> None:
+def apply_command(device: str | None, aes_rounds: int, insecure: bool, config_path: Path) -> None:
     """Write the configuration into a running device. No packet is lost."""
-    for warning in warnings(open_keyring(config_path)):
-        note(f"warning: {warning}")
-    status = request(find_device(device, config_path), "apply", config=absolute(config_path))
-    click.echo(f"{status['device']} now runs {status['config']}, generation {status['generation']}")
+    keyring, config = open_live_keyring(config_path, aes_rounds, insecure), absolute(config_path)
+    if device and is_card(device) and not is_running(device):
+        status = direct.apply(device, keyring)
+        if status["interval"]:
+            note(
+                f"warning: the keys will not rotate without `wireveil run --device {device}`; "
+                f"after {status['interval'][1]}, look-ups will name the wrong subscribers"
+            )
+    else:
+        socket = find_device(device, config_path)
+        status = request(socket, "apply", config=config, aes_rounds=aes_rounds)
+    click.echo(f"{status['device']} now runs {config}, generation {status['generation']}")

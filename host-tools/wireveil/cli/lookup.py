@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from wireveil.cli.options import config_option, json_option, open_keyring, parsed_by
+from wireveil.cli.options import aes_rounds_option, config_option, json_option, open_keyring, parsed_by
 from wireveil.endpoint import Endpoint
 from wireveil.errors import InputError
 from wireveil.lookup import PROTOCOLS, Answer, Lookup
@@ -44,6 +44,7 @@ def _lookup_command(name: str, *, inbound: bool, summary: str, at_help: str) -> 
         help="The other end; required where a rule depends on it.",
     )
     @click.option("--at", metavar="TIME", callback=parsed_by(parse_time), help=at_help)
+    @aes_rounds_option
     @json_option
     @config_option
     def command(
@@ -51,10 +52,11 @@ def _lookup_command(name: str, *, inbound: bool, summary: str, at_help: str) -> 
         proto: str,
         remote_port: int | None,
         at: int | None,
+        aes_rounds: int,
         as_json: bool,
         config_path: Path,
     ) -> None:
-        keyring = open_keyring(config_path)
+        keyring = open_keyring(config_path, aes_rounds)
         lookup = Lookup(keyring, int(time.time()) if at is None else at)
         for places, endpoints in _batches(endpoint):
             answers = lookup.answer(

@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 from wireveil.config.load import load_config
+from wireveil.config.model import AES_128_ROUNDS
+from wireveil.errors import InputError
 from wireveil.keyring import Keyring
 
 config_option = click.option(
@@ -24,8 +26,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 device_option = click.option(
     "--device",
     metavar="NAME",
-    help="The device, such as soft:0.  [default: the one running this configuration file]",
+    help="The device, such as soft:0 or nfp:0.  [default: the one running this configuration file]",
 )
+aes_rounds_option = click.option(
+    "--aes-rounds",
+    type=click.IntRange(3, AES_128_ROUNDS),
+    default=AES_128_ROUNDS,
+    metavar="N",
+    help="For research: AES-128 with fewer than its 10 rounds, which is not secure.",
+)
+insecure_option = click.option("--insecure", is_flag=True, help="Allow a weakened cipher.")
 
 
 def parsed_by(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -42,8 +52,22 @@ def parsed_by(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Par
     return callback
 
 
-def open_keyring(config_path: Path) -> Keyring:
-    return Keyring(load_config(config_path))
+def open_keyring(config_path: Path, aes_rounds: int = AES_128_ROUNDS) -> Keyring:
+    return Keyring(load_config(config_path)._replace(aes_rounds=aes_rounds))
+
+
+def open_live_keyring(config_path: Path, aes_rounds: int, insecure: bool) -> Keyring:
+    """For real traffic: it refuses a weak cipher, and warns of what is unwise."""
+    from wireveil.config.advice import warnings
+
+    if aes_rounds < AES_128_ROUNDS:
+        if not insecure:
+            raise InputError(f"{aes_rounds} rounds of AES protect nobody; to go on, add --insecure")
+        note(f"warning: AES has only {aes_rounds} rounds; look-ups need --aes-rounds {aes_rounds}")
+    keyring = open_keyring(config_path, aes_rounds)
+    for warning in warnings(keyring):
+        note(f"warning: {warning}")
+    return keyring
 
 
 def note(message: str) -> None:

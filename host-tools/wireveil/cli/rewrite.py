@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from wireveil.capture_files import PIPE, CaptureFiles
-from wireveil.cli.options import config_option, json_option, note, open_keyring, print_json
+from wireveil.cli.options import aes_rounds_option, config_option, json_option, note, open_keyring, print_json
 from wireveil.errors import InputError
 from wireveil.rewrite import Direction, Rewriter
 
@@ -27,6 +27,7 @@ from wireveil.rewrite import Direction, Rewriter
     help="In place of --direction: packets arrive on this port (0 inside, 1 outside), "
     "and OUT is pcapng with the egress port as each packet's interface.",
 )
+@aes_rounds_option
 @json_option
 @config_option
 def rewrite_command(
@@ -34,6 +35,7 @@ def rewrite_command(
     target: str,
     direction: Direction | None,
     port: int | None,
+    aes_rounds: int,
     as_json: bool,
     config_path: Path,
 ) -> None:
@@ -44,7 +46,7 @@ def rewrite_command(
     """
     if (direction is None) == (port is None):
         raise click.UsageError("give one of --direction out|in|auto and --port N")
-    keyring = open_keyring(config_path)
+    keyring = open_keyring(config_path, aes_rounds)
     rewriter = Rewriter(keyring, Direction(port or direction or 0), by_port=port is not None)
     config = keyring.config
     protected = [config.path, config.file(config.keys.seed_file), *keyring.files]

@@ -2,8 +2,9 @@ import logging
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from wireveil.cli.options import config_option, open_keyring, parsed_by
+from wireveil.cli.options import aes_rounds_option, config_option, insecure_option, open_live_keyring, parsed_by
 
 
 def _parse_cores(text: str) -> list[int]:
@@ -17,8 +18,8 @@ def _parse_cores(text: str) -> list[int]:
 
 
 @click.command("run")
-@click.option("--inside", required=True, metavar="PORT", help="The port toward the subscribers.")
-@click.option("--outside", required=True, metavar="PORT", help="The port toward the Internet.")
+@click.option("--inside", metavar="PORT", help="The port toward the subscribers.")
+@click.option("--outside", metavar="PORT", help="The port toward the Internet.")
 @click.option(
     "--cores",
     metavar="LIST",
@@ -32,16 +33,37 @@ def _parse_cores(text: str) -> list[int]:
     show_default=True,
     help="For a PCI address or a device string; an interface has its own.",
 )
+@click.option("--device", metavar="nfp:N", help="In place of the ports: keep this card keyed.")
+@aes_rounds_option
+@insecure_option
 @config_option
 def run_command(
-    inside: str, outside: str, cores: list[int] | None, mtu: int, config_path: Path
+    inside: str | None,
+    outside: str | None,
+    cores: list[int] | None,
+    mtu: int,
+    device: str | None,
+    aes_rounds: int,
+    insecure: bool,
+    config_path: Path,
 ) -> None:
-    """Run the software NIC between two ports, until it is interrupted.
+    """Run the software NIC between two ports, or keep a card keyed, until interrupted.
 
     A PORT is an interface's name, a PCI address, or a DPDK device string.
     """
-    from wireveil.nic.supervisor import supervise
-
     logging.basicConfig(format="wireveil: %(message)s")
     logging.getLogger("wireveil").setLevel(logging.INFO)
-    supervise(open_keyring(config_path), (inside, outside), cores, mtu)
+    if device is not None:
+        from wireveil.card.supervisor import supervise_card
+
+        for name in ("inside", "outside", "cores", "mtu"):
+            if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
+                raise click.UsageError(f"--{name} is for the software NIC; leave it or --device out")
+        supervise_card(device, open_live_keyring(config_path, aes_rounds, insecure))
+    elif inside is not None and outside is not None:
+        from wireveil.nic.supervisor import supervise
+
+        keyring = open_live_keyring(config_path, aes_rounds, insecure)
+        supervise(keyring, (inside, outside), cores, mtu)
+    else:
+        raise click.UsageError("give --inside PORT and --outside PORT, or --device nfp:N")

@@ -3,8 +3,12 @@ from typing import Any
 
 import click
 
-from wireveil.cli.options import config_option, device_option, json_option, print_json
-from wireveil.nic.control import find_device, request
+from wireveil.cli.options import config_option, device_option, json_option, note, print_json
+from wireveil.card import direct, rtecli
+from wireveil.card.name import is_card
+from wireveil.config.model import AES_128_ROUNDS
+from wireveil.errors import WireveilError
+from wireveil.nic.control import find_device, is_running, request
 
 
 @click.command("status")
@@ -13,7 +17,17 @@ from wireveil.nic.control import find_device, request
 @config_option
 def status_command(device: str | None, as_json: bool, config_path: Path) -> None:
     """Show a running device's state and counters."""
-    status = request(find_device(device, config_path), "status")
+    if device and is_card(device) and not is_running(device):
+        status = direct.status(device)
+    else:
+        status = request(find_device(device, config_path), "status")
+    # Asked from here, so that a slow service cannot hold up `run`'s change of keys.
+    if is_card(status["device"]):
+        try:
+            status["ports"] = rtecli.ports(status["device"])
+        except WireveilError as error:
+            status["ports"] = []
+            note(f"warning: the ports are not listed: {error}")
     if as_json:
         print_json(status)
     else:
@@ -21,14 +35,30 @@ def status_command(device: str | None, as_json: bool, config_path: Path) -> None
 
 
 def _show(status: dict[str, Any]) -> None:
-    click.echo("{device} runs {config}, generation {generation}".format(**status))
-    click.echo(f"workers: {status['workers']}")
-    interval = status["interval"]
-    click.echo("keys: from {} to {}".format(*interval) if interval else "keys: fixed")
+    if status["config"]:
+        click.echo("{device} runs {config}, generation {generation}".format(**status))
+    else:
+        click.echo("{device} is at generation {generation}".format(**status))
+    if "islands" in status:
+        click.echo(f"islands: {', '.join(map(str, status['islands']))}")
+    else:
+        click.echo(f"workers: {status['workers']}")
+    click.echo(f"keys: {_keys(status)}")
+    if status["aes_rounds"] < AES_128_ROUNDS:
+        click.echo(f"INSECURE: AES has only {status['aes_rounds']} rounds")
     _table(status["pools"])
     _table(status["ports"])
     _table(status["counters"])
     click.echo(f"\nleft with a real pool address: {status['exposed']:,}")
+
+
+def _keys(status: dict[str, Any]) -> str:
+    if not status.get("configured", True):
+        return "none, so every packet is dropped"
+    if not status["interval"]:
+        return "fixed"
+    interval = "from {} to {}".format(*status["interval"])
+    return interval if status["config"] else f"{interval}; without `wireveil run` they never change"
 
 
 def _table(rows: list[dict[str, Any]]) -> None:

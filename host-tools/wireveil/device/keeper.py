@@ -33,6 +33,11 @@ class Keeper:
         self._registers.load(image)
         self.keyring, self._epoch, self._engines = keyring, epoch, image.engines
 
+    def move_to(self, registers: Registers, now: float) -> None:
+        """Keys a device whose firmware has been loaded again."""
+        self._registers = registers
+        self.apply(self.keyring, now)
+
     def tick(self, now: float) -> float | None:
         """Rotates if it is time. Returns the seconds until it must be called again."""
         if self._epoch is None:
@@ -66,4 +71,4 @@ class Keeper:
             }
             for pool in self.keyring.config.pools
         ]
-        return {"pools": pools, **self._registers.status()}
+        return {"pools": pools, "aes_rounds": self.keyring.config.aes_rounds, **self._registers.status()}

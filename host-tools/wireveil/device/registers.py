@@ -20,25 +20,43 @@ _CHUNK_BYTES = 1 << 20
 _DRAIN_SECONDS = 5.0
 
 
+def _why_no_magic(control: Control) -> str:
+    backwards = int.from_bytes(MAGIC.to_bytes(4, "big"), "little")
+    disorder = {
+        "the bytes of each word": control.magic == backwards,
+        "the two words of each 64 bits": control.layout_version == MAGIC,
+        "the bytes of each 64 bits": control.layout_version == backwards,
+    }
+    for what, is_swapped in disorder.items():
+        if is_swapped:
+            return (
+                f"{what} arrive swapped, which would scramble the keys; "
+                "see the assumption `transfers` in docs/card.md"
+            )
+    return f"the device is not running wireveil's firmware: its magic is {control.magic:#010x}"
+
+
+def read_control(memory: Memory) -> Control:
+    control = Control.from_buffer(memory.read("wv_control", 0, ctypes.sizeof(Control))[0])
+    if control.magic != MAGIC:
+        raise WireveilError(_why_no_magic(control))
+    return control
+
+
 class Registers:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self.control = self._read_control()
-        if self.control.magic != MAGIC:
-            raise WireveilError("the device is not running wireveil's firmware")
+        self.control = read_control(memory)
         if self.control.layout_version != LAYOUT_VERSION:
             raise WireveilError(
                 f"the firmware has register layout {self.control.layout_version} and this program "
                 f"writes {LAYOUT_VERSION}; load firmware of the same version"
             )
 
-    def _read_control(self) -> Control:
-        return Control.from_buffer(self._memory.read("wv_control", 0, ctypes.sizeof(Control))[0])
-
     @property
     def generation(self) -> int:
         """How many configurations the device has been given."""
-        return int(self._read_control().generation)
+        return int(read_control(self._memory).generation)
 
     def _bank_offset(self, generation: int) -> int:
         return 4 * int(self.control.bank_words) * (generation & 1)
@@ -49,6 +67,21 @@ class Registers:
     def _header(self, generation: int) -> Bank:
         offset = self._bank_offset(generation)
         return Bank.from_buffer(self._memory.read("wv_banks", offset, ctypes.sizeof(Bank))[0])
+
+    def is_open(self) -> bool:
+        """Whether it has a configuration. Without one it drops every packet."""
+        return bool(self._header(self.generation).open)
+
+    def current_bank(self) -> list[bytearray]:
+        """Each copy of it."""
+        size = 4 * self.control.bank_words
+        return self._memory.read("wv_banks", self._bank_offset(self.generation), size)
+
+    def current_slots(self, memory: int) -> list[bytearray]:
+        """Each copy of what the current bank has in one memory. This is key material."""
+        generation = self.generation
+        size = 4 * self._header(generation).slot_words[memory]
+        return self._memory.read(f"wv_slots{memory}", self._slots_offset(generation, memory), size)
 
     def epoch(self) -> Epoch | None:
         header = self._header(self.generation)

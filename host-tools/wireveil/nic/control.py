@@ -3,18 +3,17 @@
 Each device has a Unix socket in a directory that only its user can enter.
 """
 
-import fcntl
-import itertools
 import json
-import os
 import socket
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wireveil.config.load import load_config
+from wireveil.device.lock import own_directory, runtime_directories
 from wireveil.errors import InputError, WireveilError
+from wireveil.keyring import Keyring
 
 Message = dict[str, Any]
 
@@ -28,49 +27,16 @@ def absolute(config_path: Path) -> str:
     return str(config_path.parent.resolve() / config_path.name)
 
 
-def _directories() -> Iterator[Path]:
-    if chosen := os.environ.get("WIREVEIL_RUNTIME_DIR"):
-        yield Path(chosen)
-        return
-    yield Path("/run/wireveil")
-    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
-        yield Path(runtime, "wireveil")
-    yield Path(f"/tmp/wireveil-{os.geteuid()}")
-
-
-def _is_private(directory: Path) -> bool:
-    try:
-        status = directory.lstat()
-    except OSError:
-        return False
-    return (
-        stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o22
-    )
-
-
-def _own_directory() -> Path:
-    for directory in _directories():
-        with suppress(OSError):
-            directory.mkdir(mode=0o700, exist_ok=True)
-        if _is_private(directory):
-            return directory
-    raise WireveilError("no private directory for the control socket; set WIREVEIL_RUNTIME_DIR")
+def keyring_to_apply(message: Message) -> Keyring:
+    """An `apply` names its file, so no key crosses the socket."""
+    return Keyring(load_config(Path(message["config"]))._replace(aes_rounds=message["aes_rounds"]))
 
 
 class ControlServer:
-    """Takes the first free device name. A lock holds it, so a crash frees it."""
+    """The caller holds the device's lock, so a socket that is in the way is a dead one's."""
 
-    def __init__(self) -> None:
-        directory = _own_directory()
-        for number in itertools.count():
-            self.name = f"soft:{number}"
-            self._lock = (directory / f"{self.name}.lock").open("w")
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                self._lock.close()
-        self._path = directory / f"{self.name}.sock"
+    def __init__(self, name: str) -> None:
+        self._path = own_directory() / f"{name}.sock"
         self._path.unlink(missing_ok=True)
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.bind(str(self._path))
@@ -94,10 +60,9 @@ class ControlServer:
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
         self.socket.close()
-        self._lock.close()
 
 
-def request(device: Path, command: str, **arguments: str) -> Message:
+def request(device: Path, command: str, **arguments: str | int) -> Message:
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_REPLY_SECONDS)
@@ -115,11 +80,15 @@ def request(device: Path, command: str, **arguments: str) -> Message:
 def _running() -> dict[Path, str]:
     """Each device's socket, with its configuration file."""
     devices = {}
-    for directory in filter(_is_private, _directories()):
+    for directory in runtime_directories():
         for path in sorted(directory.glob("*.sock")):
             with suppress(WireveilError):
                 devices[path] = request(path, "identify")["config"]
     return devices
+
+
+def is_running(name: str) -> bool:
+    return any(path.stem == name for path in _running())
 
 
 def find_device(name: str | None, config_path: Path) -> Path:

@@ -2,21 +2,18 @@
 
 import logging
 import select
-import signal
-import socket
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 
-from wireveil.config.advice import warnings
-from wireveil.config.load import load_config
 from wireveil.device.keeper import Keeper
+from wireveil.device.lock import lock_first_free
+from wireveil.device.signals import stop_signals
 from wireveil.device.registers import Registers
 from wireveil.device.software import SoftwareMemory
 from wireveil.errors import InputError
 from wireveil.keyring import Keyring
-from wireveil.nic.control import ControlServer, Message, absolute
+from wireveil.nic.control import ControlServer, Message, absolute, keyring_to_apply
 from wireveil.nic.ports import prepare_port
 from wireveil.nic.process import NicProcess, check_installed, choose_cores, start_nic
 
@@ -25,29 +22,13 @@ _log = logging.getLogger(__name__)
 SIDES = ("inside", "outside")
 
 
-@contextmanager
-def _stop_signals() -> Iterator[socket.socket]:
-    """Yields a socket that becomes readable on a signal to stop."""
-    reader, writer = socket.socketpair()
-    with reader, writer:
-        writer.setblocking(False)
-        signal.set_wakeup_fd(writer.fileno())
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, lambda *_: None)
-        try:
-            yield reader
-        finally:
-            signal.set_wakeup_fd(-1)
-
-
 class _Requests:
     def __init__(self, name: str, keeper: Keeper, nic: NicProcess, ports: Sequence[str]) -> None:
         self._name, self._keeper, self._nic, self._ports = name, keeper, nic, ports
 
     def handle(self, message: Message) -> Message:
         if message["command"] == "apply":
-            self._keeper.apply(Keyring(load_config(Path(message["config"]))), time.time())
+            self._keeper.apply(keyring_to_apply(message), time.time())
             _log.info("applied %s", message["config"])
         identity = {"device": self._name, "config": absolute(self._keeper.keyring.config.path)}
         if message["command"] == "identify":
@@ -64,18 +45,17 @@ def supervise(keyring: Keyring, names: Sequence[str], cores: list[int] | None, m
     if names[0] == names[1]:
         raise InputError("--inside and --outside must be two different ports")
     check_installed()
-    for warning in warnings(keyring):
-        _log.warning("warning: %s", warning)
     memory = SoftwareMemory()
     keeper = Keeper(Registers(memory), keyring, time.time())
 
     with ExitStack() as stack:
-        stop = stack.enter_context(_stop_signals())
-        server = stack.enter_context(closing(ControlServer()))
+        stop = stack.enter_context(stop_signals())
+        lock = stack.enter_context(closing(lock_first_free("soft")))
+        server = stack.enter_context(closing(ControlServer(lock.name)))
         ports = [prepare_port(name, number, mtu, stack) for number, name in enumerate(names)]
         nic = start_nic(memory.descriptor, ports, choose_cores(cores, ports))
         stack.callback(nic.close)
-        requests = _Requests(server.name, keeper, nic, names)
+        requests = _Requests(lock.name, keeper, nic, names)
         server.listen()
         _announce(requests.handle({"command": "status"}))
         watched = [stop.fileno(), nic.replies.fileno(), server.socket.fileno()]

@@ -1,0 +1,30 @@
+"""`apply` and `status` for a card that no `wireveil run` is keeping."""
+
+import time
+from typing import Any
+
+from wireveil.card.memory import open_card
+from wireveil.card.pools import describe_pools
+from wireveil.device.keeper import Keeper
+from wireveil.device.registers import Registers
+from wireveil.keyring import Keyring
+
+
+def apply(name: str, keyring: Keyring) -> dict[str, Any]:
+    with open_card(name, writable=True) as memory:
+        registers = Registers(memory)
+        memory.check_symbols(registers.control)
+        return {"device": name, **Keeper(registers, keyring, time.time()).status()}
+
+
+def status(name: str) -> dict[str, Any]:
+    with open_card(name) as memory:
+        registers = Registers(memory)
+        return {
+            "device": name,
+            "config": None,
+            "configured": registers.is_open(),
+            "islands": memory.islands(),
+            **describe_pools(registers.current_bank()[0]),
+            **registers.status(),
+        }

@@ -1,0 +1,70 @@
+"""Keeps a card keyed, though its firmware can be loaded again or unloaded at any moment."""
+
+import logging
+from typing import Any
+
+from wireveil.card.memory import CardMemory
+from wireveil.device.keeper import Keeper
+from wireveil.device.registers import Registers
+from wireveil.errors import InputError, WireveilError
+from wireveil.keyring import Keyring
+
+_log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1.0
+# Loading a design first unloads the old one, so a gap is not yet a failure.
+MISSED_LOOKS = 60
+
+
+class CardWatch:
+    def __init__(self, memory: CardMemory, keyring: Keyring, now: float) -> None:
+        self._memory = memory
+        self._registers = self._find_firmware()
+        self.keeper = Keeper(self._registers, keyring, now)
+        self._generation: int | None = self._registers.generation
+        self._missed_looks = 0
+
+    def tick(self, now: float) -> float:
+        """Looks at the card, and rotates if it is time. Returns the seconds until the next call."""
+        name = self._memory.name
+        try:
+            self._restore(now)
+            wait = self.keeper.tick(now)
+            self._generation = self._registers.generation
+        except InputError as error:
+            raise WireveilError(f"{name}'s new firmware cannot be keyed: {error}") from None
+        except WireveilError as error:
+            self._generation = None
+            self._missed_looks += 1
+            if self._missed_looks > MISSED_LOOKS:
+                raise WireveilError(f"{name} has not come back: {error}") from None
+            if self._missed_looks == 1:
+                _log.warning("lost %s, and waiting a minute for it: %s", name, error)
+            return _LOOK_SECONDS
+        self._missed_looks = 0
+        return _LOOK_SECONDS if wait is None else min(wait, _LOOK_SECONDS)
+
+    def apply(self, keyring: Keyring, now: float) -> None:
+        self._restore(now)
+        self.keeper.apply(keyring, now)
+        self._generation = self._registers.generation
+
+    def status(self, now: float) -> dict[str, Any]:
+        self._restore(now)
+        return {"configured": True, "islands": self._memory.islands(), **self.keeper.status()}
+
+    def _find_firmware(self) -> Registers:
+        # Never through an old handle: keys would land wherever the old image had its symbols.
+        self._memory.reopen()
+        registers = Registers(self._memory)
+        self._memory.check_symbols(registers.control)
+        return registers
+
+    def _restore(self, now: float) -> None:
+        """Writes the configuration again unless the card still holds it."""
+        registers = self._find_firmware()
+        if registers.generation != self._generation or not registers.is_open():
+            self._registers, self._generation = registers, None
+            self.keeper.move_to(registers, now)
+            self._generation = registers.generation
+            _log.warning("%s was reloaded or out of reach; it is keyed again", self._memory.name)

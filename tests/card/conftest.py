@@ -1,0 +1,56 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import card_build
+from tests.support.card import Card
+from wireveil.card import assumptions
+
+_RTECLI = """#!/bin/sh
+echo "$*" >> "$0.log"
+case "$*" in
+"-p 20206 --json status") echo '{"is_loaded": true}' ;;
+"-p 20206 --json ports list") echo '[{"token": "p0", "id": 0, "info": "physical"}]' ;;
+*) echo "Could not connect" >&2; exit 1 ;;
+esac
+"""
+
+
+@pytest.fixture
+def empty_card(monkeypatch, rtecli):
+    """nfp:0, with no firmware."""
+    with tempfile.TemporaryDirectory() as directory:  # A socket's path must be short.
+        card = Card(Path(directory))
+        monkeypatch.setenv("WIREVEIL_LIBNFP", str(card_build.libnfp()))
+        monkeypatch.setenv("CARD_SOCKET", str(card.path))
+        yield card
+        card.unload()
+
+
+@pytest.fixture
+def card(empty_card):
+    return empty_card.load()
+
+
+@pytest.fixture
+def rtecli(tmp_path, monkeypatch):
+    """A stand-in, which logs its arguments beside itself."""
+    program = tmp_path / "bin" / "rtecli"
+    program.parent.mkdir()
+    program.write_text(_RTECLI)
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    return program
+
+
+@pytest.fixture
+def driver(tmp_path, monkeypatch):
+    """The files that the right driver makes."""
+    directory = tmp_path / "driver"
+    (directory / "parameters").mkdir(parents=True)
+    (directory / "parameters/nfp_dev_cpp").write_text("1\n")
+    (directory / "nfp-cpp-0").touch()
+    monkeypatch.setattr(assumptions, "DRIVER", directory)
+    monkeypatch.setattr(assumptions, "DEVICE_FILE", f"{directory}/nfp-cpp-{{number}}")
+    return directory

@@ -1,0 +1,124 @@
+"""The real plugin under qemu-mips, as `nfp:0`, and its comparison with the host's C twin."""
+
+import itertools
+import socket
+import struct
+import subprocess
+from typing import NamedTuple
+
+from tests.support import card_build
+from tests.support.card_build import ISLANDS
+from tests.support.site import NOW
+from wireveil.card import open_card
+from wireveil.device.keeper import Keeper
+from wireveil.device.registers import Registers
+from wireveil_tables.registers import Tally
+
+NAME = "nfp:0"
+_SIZE_OF, _READ, _WRITE, _RECEIVE = range(4)
+
+
+class Placement(NamedTuple):
+    """Where a frame starts in its CTM buffer, which has 256 << ctm_size bytes."""
+
+    headroom: int = 64
+    ctm_size: int = 3
+
+
+# With 256 bytes of CTM, these put the split 8 to 216 bytes into the frame.
+EVERY_PLACEMENT = [Placement(headroom, 0) for headroom in range(40, 249)]
+SOME_PLACEMENTS = [Placement(), Placement(41, 1), Placement(198, 0), Placement(219, 0)]
+
+
+class Card:
+    """It starts with no firmware. `peek` and `poke` go around libnfp, in the card's byte order."""
+
+    def __init__(self, directory):
+        self.path = directory / "card.sock"
+        self._process = None
+        self._islands = itertools.cycle(ISLANDS)
+
+    def load(self, **defines):
+        """Fresh firmware, built with these of firmware/nfp/options.h."""
+        program = card_build.server(**defines)
+        self.unload()
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(self.path))
+            listener.listen()
+            self._process = subprocess.Popen(
+                ["qemu-mips", program, str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                cwd=self.path.parent,
+            )
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.connect(str(self.path))
+        self._socket.settimeout(60)
+        self._replies = self._socket.makefile("rb")
+        return self
+
+    def unload(self):
+        if self._process:
+            self._replies.close()
+            self._socket.close()
+            self._process.kill()
+            self._process.communicate()
+            self.path.unlink()
+        self._process = None
+
+    def _ask(self, operation, symbol="", offset=0, size=0, content=b"", arrival=(0, 0, 0, 0)):
+        header = struct.pack(">7I36s", operation, offset, size, *arrival, symbol.encode())
+        self._socket.sendall(header + content)
+        expected = 4 + (size if operation in (_READ, _RECEIVE) else 0)
+        reply = self._replies.read(expected)
+        assert len(reply) == expected, f"the card trapped on {symbol or arrival}: {content.hex()}"
+        return int.from_bytes(reply[:4]), reply[4:]
+
+    def peek(self, symbol, offset=0, size=None):
+        size = self._ask(_SIZE_OF, symbol)[0] - offset if size is None else size
+        return self._ask(_READ, symbol, offset, size)[1]
+
+    def poke(self, symbol, offset, content):
+        self._ask(_WRITE, symbol, offset, len(content), content)
+
+    def receive(self, frame, direction="out", placement=SOME_PLACEMENTS[0], island=None):
+        """The frame that leaves, or None. The islands take turns."""
+        frame = bytes(frame)
+        arrival = island or next(self._islands), direction == "in", *placement
+        forwards, left = self._ask(_RECEIVE, size=len(frame), content=frame, arrival=arrival)
+        return left if forwards else None
+
+    def receive_on_each_island(self, frame):
+        return [self.receive(frame, island=island) for island in ISLANDS]
+
+    def key(self, site):
+        """Through libnfp, with the keys that `site.rewrite` uses. Returns the status."""
+        with open_card(NAME, writable=True) as memory:
+            return Keeper(Registers(memory), site.keyring(), NOW).status()
+
+    def take_counters(self):
+        """Reads and zeroes them."""
+        with open_card(NAME) as memory:
+            counters = Registers(memory).counters()
+        self.poke("_wv_tally", Tally.counters.offset, bytes(Tally.counters.size))
+        return counters
+
+
+def assert_same_as_twin(card, site, frames, direction="out", placements=SOME_PLACEMENTS):
+    """The keyed card must send and count what the twin does, wherever each frame lies.
+
+    Returns the frames that left; `site.summary` says why.
+    """
+    frames = [bytes(frame) for frame in frames for _ in placements]
+    expected = site.rewrite(frames, direction)
+    card.take_counters()
+    remaining, left = iter(expected), []
+    for frame, placement in zip(frames, itertools.cycle(placements)):
+        if (sent := card.receive(frame, direction, placement)) is not None:
+            assert sent.hex() == next(remaining, b"").hex(), f"{placement}: {frame.hex()}"
+            left.append(sent)
+    counters = card.take_counters()
+    assert counters.summary() == site.summary
+    assert sum(c.bytes for c in counters.counts if c.direction == direction) == sum(map(len, frames))
+    assert card.peek("_wv_tally", Tally.users.offset, Tally.users.size) == bytes(Tally.users.size)
+    return left[:: len(placements)]

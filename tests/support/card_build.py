@@ -1,0 +1,79 @@
+"""Builds the emulated card and the stand-in libnfp, once for each set of options."""
+
+import atexit
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from tests.support.needs import need_tools
+from wireveil.model.toolchain import COMPILER, RUNTIME, compile_plugin, include_options
+
+ISLANDS = (32, 33, 34, 35, 36)
+_HERE = Path(__file__).parent
+_ENTRY = "pif_plugin_wv_lispp"
+
+
+def _run(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def _new_directory():
+    directory = Path(tempfile.mkdtemp(prefix="wireveil-card-"))
+    atexit.register(shutil.rmtree, directory)
+    return directory
+
+
+@cache
+def libnfp():
+    need_tools("cc")
+    library = _new_directory() / "libnfp.so"
+    _run("cc", "-O2", "-shared", "-fPIC", _HERE / "card_libnfp.c", "-o", library)
+    return library
+
+
+def _exports(plugin):
+    """Each exported variable's size, and whether the memory that it is in is an island's."""
+    for line in _run("mips-linux-gnu-objdump", "-t", plugin).splitlines():
+        if line.split()[1:3] == ["g", "O"]:
+            *_, section, size, name = line.split()
+            yield name, int(size, 16), ".cls." in section or ".ctm." in section
+
+
+@cache
+def server(**defines):
+    """Each island gets its own copy of the plugin, sharing only what is in IMEM and EMEM."""
+    need_tools(COMPILER, "qemu-mips")
+    directory = _new_directory()
+    plugin = compile_plugin(defines, directory)
+    exports = list(_exports(plugin))
+    shared = [(name, size) for name, size, per_island in exports if not per_island]
+    own = [(name, size) for name, size, per_island in exports if per_island]
+    symbols = [f'X("_{name}", {name}, {size})' for name, size in shared]
+    for island in ISLANDS:
+        symbols += [f'X("i{island}._{name}", i{island}_{name}, {size})' for name, size in own]
+        _run(
+            "mips-linux-gnu-objcopy",
+            *(f"--redefine-sym={name}=i{island}_{name}" for name in [_ENTRY, *dict(own)]),
+            *(f"--weaken-symbol={name}" for name, _ in shared),
+            plugin,
+            directory / f"i{island}.o",
+        )
+    (directory / "card_contents.h").write_text(
+        f"#define SYMBOLS(X) {' '.join(symbols)}\n"
+        f"#define ISLANDS(X) {' '.join(f'X({island})' for island in ISLANDS)}\n"
+    )
+    _run(
+        COMPILER,
+        *("-O1", "-static", "-fno-pic", "-fno-strict-aliasing", "-Wl,--gc-sections"),
+        *include_options(directory),
+        f"-I{RUNTIME[0].parent}",
+        _HERE / "card_server.c",
+        *RUNTIME,
+        *(directory / f"i{island}.o" for island in ISLANDS),
+        f"-o{directory / 'card'}",
+    )
+    return directory / "card"

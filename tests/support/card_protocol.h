@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Between the emulated card and its clients, on a Unix socket. A request is
+ * followed by `size` bytes for a write or a frame. A reply is one word, then
+ * the bytes of a read or a frame. Everything is in the card's byte order. */
+#ifndef WV_CARD_PROTOCOL_H
+#define WV_CARD_PROTOCOL_H
+
+#include <stdint.h>
+#include <unistd.h>
+
+enum operation {
+    SIZE_OF, /* Replies with the symbol's size; 0 if there is none. */
+    READ,
+    WRITE,
+    RECEIVE /* Replies with 1 to forward the frame, and 0 to drop it. */
+};
+
+#define MAX_TRANSFER (1 << 20)
+
+struct request {
+    uint32_t operation, offset, size;
+    uint32_t island, inbound, headroom, ctm_size;
+    char symbol[36];
+};
+
+static inline int
+read_all(int socket, void *buffer, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = read(socket, (char *)buffer + done, size - done);
+
+        if (count <= 0)
+            return 0;
+        done += count;
+    }
+    return 1;
+}
+
+#endif

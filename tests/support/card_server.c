@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * A card for the tests: a copy of the real plugin for each island, on a 32-bit
+ * big-endian CPU. It serves the listening socket that its argument numbers,
+ * until its standard input closes. */
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include <pif_plugin.h>
+
+#include "card_protocol.h"
+#include "runtime.h"
+
+/* Defines SYMBOLS(X) and ISLANDS(X), from the plugin's object file. */
+#include "card_contents.h"
+
+#define DECLARE_SYMBOL(name, c_name, size) extern uint8_t c_name[];
+#define LIST_SYMBOL(name, c_name, size) {name, c_name, size},
+SYMBOLS(DECLARE_SYMBOL)
+static const struct symbol {
+    const char *name;
+    uint8_t *bytes;
+    uint32_t size;
+} symbols[] = {SYMBOLS(LIST_SYMBOL){"", NULL, 0}};
+
+typedef int plugin(EXTRACTED_HEADERS_T *headers, MATCH_DATA_T *data);
+#define DECLARE_ISLAND(number) plugin i##number##_pif_plugin_wv_lispp;
+#define LIST_ISLAND(number) [number] = i##number##_pif_plugin_wv_lispp,
+ISLANDS(DECLARE_ISLAND)
+static plugin *const plugins[] = {ISLANDS(LIST_ISLAND)};
+static uint32_t island;
+
+int
+pif_plugin_wv_lispp(EXTRACTED_HEADERS_T *headers, MATCH_DATA_T *data)
+{
+    return plugins[island](headers, data);
+}
+
+static int
+reply(int client, uint32_t word, const void *bytes, uint32_t size)
+{
+    return send(client, &word, 4, MSG_NOSIGNAL) == 4 &&
+           (!size || send(client, bytes, size, MSG_NOSIGNAL) == (ssize_t)size);
+}
+
+static int
+receive(int client, const struct request *request)
+{
+    static struct wv_arrival arrival;
+
+    if (request->size > sizeof(arrival.frame) ||
+        !read_all(client, arrival.frame, request->size))
+        return 0;
+    island = request->island;
+    arrival.inbound = request->inbound;
+    arrival.headroom = request->headroom;
+    arrival.ctm_size = request->ctm_size;
+    arrival.size = request->size;
+    return reply(client, wv_runtime_receive(&arrival), arrival.frame,
+                 request->size);
+}
+
+/* Returns 0 if the client is to be dropped. */
+static int
+serve(int client)
+{
+    const struct symbol *symbol = symbols;
+    struct request request;
+
+    if (!read_all(client, &request, sizeof(request)))
+        return 0;
+    if (request.operation == RECEIVE)
+        return receive(client, &request);
+    while (symbol->size && strcmp(symbol->name, request.symbol) != 0)
+        symbol++;
+    if (request.operation == SIZE_OF)
+        return reply(client, symbol->size, NULL, 0);
+    if ((uint64_t)request.offset + request.size > symbol->size)
+        return 0;
+    if (request.operation == READ)
+        return reply(client, 0, symbol->bytes + request.offset, request.size);
+    return read_all(client, symbol->bytes + request.offset, request.size) &&
+           reply(client, 0, NULL, 0);
+}
+
+int
+main(int argc, char **argv)
+{
+    enum { PARENT, LISTENER, FIRST_CLIENT, LIMIT = 32 };
+    struct pollfd watched[LIMIT] = {{.fd = STDIN_FILENO, .events = POLLIN}};
+    int count = FIRST_CLIENT;
+
+    if (argc != 2)
+        return 2;
+    watched[LISTENER] = (struct pollfd){atoi(argv[1]), POLLIN, 0};
+    while (poll(watched, count, -1) > 0 && !watched[PARENT].revents) {
+        for (int i = count - 1; i >= FIRST_CLIENT; i--) {
+            if (watched[i].revents && !serve(watched[i].fd)) {
+                close(watched[i].fd);
+                watched[i] = watched[--count];
+            }
+        }
+        if (watched[LISTENER].revents && count < LIMIT)
+            watched[count++] = (struct pollfd){
+                accept(watched[LISTENER].fd, NULL, NULL), POLLIN, 0};
+    }
+    return 0;
+}
