@@ -8,7 +8,6 @@ from tests.support.card import Card
 from wireveil.card import assumptions
 
 _RTECLI = """#!/bin/sh
-echo "$*" >> "$0.log"
 case "$*" in
 "-p 20206 --json status") echo '{"is_loaded": true}' ;;
 "-p 20206 --json ports list") echo '[{"token": "p0", "id": 0, "info": "physical"}]' ;;
@@ -35,7 +34,7 @@ def card(empty_card):
 
 @pytest.fixture
 def rtecli(tmp_path, monkeypatch):
-    """A stand-in, which logs its arguments beside itself."""
+    """A stand-in, first on PATH."""
     program = tmp_path / "bin" / "rtecli"
     program.parent.mkdir()
     program.write_text(_RTECLI)

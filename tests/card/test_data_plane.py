@@ -11,16 +11,19 @@ from scapy.utils import RawPcapReader
 from testbed.network import CLIENT, POOLS
 from tests.support import card_frames
 from tests.support.captures import every_capture
-from tests.support.card import EVERY_PLACEMENT, NAME, Placement, assert_same_as_twin
+from tests.support.card import BASELINE, EVERY_PLACEMENT, NAME, Placement, assert_same_as_twin
 from tests.support.card_frames import REQUEST, every_kind, many_flows, packets
 from tests.support.needs import data_file
 from tests.support.site import ETHER, ip
 from wireveil.card import open_card
 from wireveil_tables.registers import SLOT_MEMORY, Bank, Pool, Stage
 
-BASELINE = {"WV_WITH_BASELINE": 1, "WV_WITH_T_TABLE": 0, "WV_WITH_ROUND_TABLE": 0}
 BUILDS = {
-    "cls-tables-old-packet-info": {"WV_LMEM_TABLES": 0, "WV_PIF_PACKET_INFO": 1},
+    "cls-tables-old-packet-info": {
+        "WV_LMEM_TABLES": 0,
+        "WV_PIF_PACKET_INFO": 1,
+        "WV_CTM_SLOT_WORDS": 16384,
+    },
     "two-lmem-tables-timestamps": {"WV_LMEM_TABLES": 2, "WV_TIMESTAMPS": 1},
     "mixed-tables-two-schedules": {"WV_LMEM_TABLES": 2, "WV_CLS_TABLES": 2, "WV_SCHEDULES": 2},
 }
@@ -63,7 +66,8 @@ def test_baseline_gives_the_twins_fastest_engines_ciphertext(empty_card, site, m
 
 
 @pytest.mark.parametrize(("length", "memory"), [(28, 0), (24, 1), (12, 2)])
-def test_round_tables_in_each_memory(card, site, length, memory):
+def test_round_tables_in_each_memory(empty_card, site, length, memory):
+    card = empty_card.load(**BUILDS["cls-tables-old-packet-info"])  # It has room in CTM.
     prefix = f"2001:db8:1:7::/{96 + length}"
     card.key(site.configure(prefix, mapping="paper", engine="round-table"))
     with open_card(NAME) as registers:

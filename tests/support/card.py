@@ -15,6 +15,7 @@ from wireveil.device.registers import Registers
 from wireveil_tables.registers import Tally
 
 NAME = "nfp:0"
+BASELINE = {"WV_WITH_BASELINE": 1, "WV_WITH_T_TABLE": 0, "WV_WITH_ROUND_TABLE": 0}
 _SIZE_OF, _READ, _WRITE, _RECEIVE = range(4)
 
 
@@ -119,6 +120,8 @@ def assert_same_as_twin(card, site, frames, direction="out", placements=SOME_PLA
             left.append(sent)
     counters = card.take_counters()
     assert counters.summary() == site.summary
-    assert sum(c.bytes for c in counters.counts if c.direction == direction) == sum(map(len, frames))
+    assert sum(c.bytes for c in counters.counts if c.direction == direction) == sum(
+        map(len, frames)
+    )
     assert card.peek("_wv_tally", Tally.users.offset, Tally.users.size) == bytes(Tally.users.size)
     return left[:: len(placements)]

@@ -51,7 +51,11 @@ def _echo(family, direction):
 def _lengthened_headers(family, direction):
     """The last is one that is refused."""
     if family == 4:
-        options = [IPOption_Router_Alert()], [IPOption_NOP()] * 40, [IPOption_RR(routers=["0.0.0.0"])]
+        options = (
+            [IPOption_Router_Alert()],
+            [IPOption_NOP()] * 40,
+            [IPOption_RR(routers=["0.0.0.0"])],
+        )
         return [_header(4, direction, options=each) for each in options]
     long = IPv6ExtHdrDestOpt(options=[PadN(optdata=bytes(130))])
     chains = IPv6ExtHdrHopByHop(), IPv6ExtHdrHopByHop() / long, IPv6ExtHdrRouting(addresses=["::9"])

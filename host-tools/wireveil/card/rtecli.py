@@ -67,7 +67,8 @@ def ports(name: str) -> list[dict[str, str]]:
     fields = assumptions.RTE_PORT_FIELDS.items()
     try:
         return [
-            {ours: str(port[theirs]) for ours, theirs in fields} for port in _ask(name, "ports list")
+            {ours: str(port[theirs]) for ours, theirs in fields}
+            for port in _ask(name, "ports list")
         ]
     except (KeyError, TypeError):
         raise _not_understood("ports list") from None

@@ -10,7 +10,13 @@ from typing import Any
 
 import click
 
-from wireveil.cli.options import aes_rounds_option, config_option, json_option, open_keyring, parsed_by
+from wireveil.cli.options import (
+    aes_rounds_option,
+    config_option,
+    json_option,
+    open_keyring,
+    parsed_by,
+)
 from wireveil.endpoint import Endpoint
 from wireveil.errors import InputError
 from wireveil.lookup import PROTOCOLS, Answer, Lookup

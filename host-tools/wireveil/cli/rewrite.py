@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from wireveil.capture_files import PIPE, CaptureFiles
-from wireveil.cli.options import aes_rounds_option, config_option, json_option, note, open_keyring, print_json
+from wireveil.cli.options import (
+    aes_rounds_option,
+    config_option,
+    json_option,
+    note,
+    open_keyring,
+    print_json,
+)
 from wireveil.errors import InputError
 from wireveil.rewrite import Direction, Rewriter
 

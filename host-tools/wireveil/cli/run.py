@@ -4,7 +4,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from wireveil.cli.options import aes_rounds_option, config_option, insecure_option, open_live_keyring, parsed_by
+from wireveil.cli.options import (
+    aes_rounds_option,
+    config_option,
+    insecure_option,
+    open_live_keyring,
+    parsed_by,
+)
 
 
 def _parse_cores(text: str) -> list[int]:
@@ -58,7 +64,9 @@ def run_command(
 
         for name in ("inside", "outside", "cores", "mtu"):
             if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
-                raise click.UsageError(f"--{name} is for the software NIC; leave it or --device out")
+                raise click.UsageError(
+                    f"--{name} is for the software NIC; leave it or --device out"
+                )
         supervise_card(device, open_live_keyring(config_path, aes_rounds, insecure))
     elif inside is not None and outside is not None:
         from wireveil.nic.supervisor import supervise

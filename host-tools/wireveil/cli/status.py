@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from wireveil.cli.options import config_option, device_option, json_option, note, print_json
 from wireveil.card import direct, rtecli
 from wireveil.card.name import is_card
+from wireveil.cli.options import config_option, device_option, json_option, note, print_json
 from wireveil.config.model import AES_128_ROUNDS
 from wireveil.errors import WireveilError
 from wireveil.nic.control import find_device, is_running, request

@@ -71,4 +71,8 @@ class Keeper:
             }
             for pool in self.keyring.config.pools
         ]
-        return {"pools": pools, "aes_rounds": self.keyring.config.aes_rounds, **self._registers.status()}
+        return {
+            "pools": pools,
+            "aes_rounds": self.keyring.config.aes_rounds,
+            **self._registers.status(),
+        }

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 
 from wireveil.device.keeper import Keeper
 from wireveil.device.lock import lock_first_free
-from wireveil.device.signals import stop_signals
 from wireveil.device.registers import Registers
+from wireveil.device.signals import stop_signals
 from wireveil.device.software import SoftwareMemory
 from wireveil.errors import InputError
 from wireveil.keyring import Keyring
