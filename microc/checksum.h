@@ -60,7 +60,7 @@ wv_transport_checksum_after(uint32_t old, uint64_t change, uint32_t udp)
 }
 
 /* Applies a change to the checksum at `at`, and returns that field's own. */
-WV_OUTLINE uint64_t
+WV_RARE uint64_t
 wv_checksum_patch(WV_LMEM struct wv_packet *packet, wv_offset at,
                   uint64_t change, uint32_t udp)
 {

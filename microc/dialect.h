@@ -18,10 +18,12 @@ typedef unsigned long wv_offset;
 
 #define WV_INLINE static __forceinline
 #define WV_OUTLINE static __noinline
+#define WV_RARE static __noinline /* Off the hot path: size matters more. */
 #define WV_UNLIKELY(condition) (condition)
 #define WV_UNROLLED /* nfcc unrolls a short loop with constant bounds. */
 
 #define WV_LMEM __declspec(local_mem)
+#define WV_CLS __declspec(cls)
 /* These define data: in each microengine's Local Memory, and in each island's
  * Cluster Local Scratch. Without its scope, the second would have twelve
  * copies in an island. */
@@ -32,6 +34,7 @@ typedef unsigned long wv_offset;
 
 #define WV_INLINE static __inline__ __attribute__((always_inline, unused))
 #define WV_OUTLINE static __attribute__((noinline, unused))
+#define WV_RARE static __attribute__((noinline, cold, unused))
 #define WV_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define WV_UNROLLED _Pragma("GCC unroll 16")
 
@@ -39,6 +42,7 @@ typedef unsigned long wv_offset;
  */
 #ifndef WV_LMEM
 #define WV_LMEM
+#define WV_CLS
 #define WV_PER_ENGINE static __attribute__((unused))
 #define WV_PER_ISLAND static __attribute__((unused))
 #endif

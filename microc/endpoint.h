@@ -15,7 +15,7 @@ struct wv_endpoint {
     uint32_t word[5];
 };
 
-WV_OUTLINE void
+WV_RARE void
 wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
                 WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {
@@ -26,7 +26,7 @@ wv_address_read(WV_LMEM struct wv_endpoint *endpoint,
 }
 
 /* Writes the address, and returns the change to checksums. */
-WV_OUTLINE uint64_t
+WV_RARE uint64_t
 wv_address_edit(WV_LMEM const struct wv_endpoint *endpoint,
                 WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t ipv6)
 {

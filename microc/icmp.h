@@ -29,7 +29,7 @@ wv_is_icmp(uint32_t protocol, uint32_t ipv6)
            (uint32_t)(ipv6 ? WV_PROTOCOL_ICMPV6 : WV_PROTOCOL_ICMP);
 }
 
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_icmp_kind(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip)
 {
     uint32_t type;

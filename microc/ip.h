@@ -50,7 +50,7 @@ wv_ip_check(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip)
     return 0;
 }
 
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_ipv4_check_options(WV_LMEM struct wv_packet *packet,
                       WV_LMEM const struct wv_ip *ip)
 {
@@ -130,7 +130,7 @@ wv_ipv6_is_extension(uint32_t protocol)
 
 /* Walks on past a header that is refused, so that an ICMP error behind it is
  * still known for one. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_ipv6_walk_extensions(WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_ip *ip)
 {
@@ -185,7 +185,7 @@ wv_ipv6_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
 
 /* Fills in the rest of a header that passed wv_ip_check(). Returns 0, or the
  * reason why it cannot be translated. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_ip_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
 {
     return ip->ipv6 ? wv_ipv6_parse(packet, ip) : wv_ipv4_parse(packet, ip);

@@ -48,7 +48,7 @@ wv_ethertype_of_ppp(uint32_t protocol)
 
 /* Steps to the first header that is not a link layer's. Returns 0, or the
  * reason to drop the frame. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_link_unwrap(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_link *link)
 {
     uint32_t type = packet->ethertype;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
- * All that a module may ask of the machine. A target defines struct wv_worker
- * and these functions in its own target_platform.h.
+ * All that a module may ask of the machine. A target defines these structures
+ * and functions in its own target_platform.h.
  *
  * A worker is one thread. While it is inside a bank, everything that it reads
  * here belongs to one whole configuration. */
@@ -12,6 +12,7 @@
 #include "wv_registers.h"
 
 struct wv_worker;
+struct wv_slot;
 
 /* Reads the generation word afresh. */
 WV_INLINE uint32_t wv_generation(WV_LMEM struct wv_worker *worker);
@@ -26,9 +27,10 @@ WV_INLINE void wv_bank_count_out(WV_LMEM struct wv_worker *worker);
 WV_INLINE uint32_t wv_bank_word(WV_LMEM struct wv_worker *worker,
                                 uint32_t offset);
 
-/* Reads word `index` of a slot. */
-WV_INLINE uint32_t wv_slot_word(WV_LMEM struct wv_worker *worker,
-                                uint32_t slot, uint32_t index);
+/* Finds a slot's memory, once for any number of reads from it. */
+WV_INLINE struct wv_slot wv_slot_open(WV_LMEM struct wv_worker *worker,
+                                      uint32_t reference);
+WV_INLINE uint32_t wv_slot_word(struct wv_slot slot, uint32_t index);
 
 /* Brings a pool's record near. It lasts until the worker's next call. */
 WV_INLINE WV_LMEM const struct wv_pool *

@@ -56,10 +56,20 @@ wv_bank_word(struct wv_worker *worker, uint32_t offset)
     return worker->bank[offset];
 }
 
-WV_INLINE uint32_t
-wv_slot_word(struct wv_worker *worker, uint32_t slot, uint32_t index)
+struct wv_slot {
+    const uint32_t *words;
+};
+
+WV_INLINE struct wv_slot
+wv_slot_open(struct wv_worker *worker, uint32_t reference)
 {
-    return worker->slots[slot + index];
+    return (struct wv_slot){worker->slots + reference};
+}
+
+WV_INLINE uint32_t
+wv_slot_word(struct wv_slot slot, uint32_t index)
+{
+    return slot.words[index];
 }
 
 WV_INLINE const struct wv_pool *

@@ -17,7 +17,7 @@ wv_frame_address(wv_offset at)
     return (at < frame.ctm_size ? frame.ctm : frame.mu) + at;
 }
 
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_frame_read8(wv_offset at)
 {
     __xread uint32_t word;
@@ -26,7 +26,7 @@ wv_frame_read8(wv_offset at)
     return word >> 24;
 }
 
-WV_OUTLINE void
+WV_RARE void
 wv_frame_write8(wv_offset at, uint32_t value)
 {
     __xwrite uint32_t word = value << 24;

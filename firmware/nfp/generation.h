@@ -10,11 +10,11 @@ WV_INLINE void
 wv_slot_bases_fill(uint32_t bank)
 {
     wv_slot_bases[bank][0] =
-        (uint64_t)((__mem40 uint32_t *)wv_slots0 + bank * WV_CTM_SLOT_WORDS);
+        (wv_mu_pointer)wv_slots0 + bank * WV_CTM_SLOT_WORDS;
     wv_slot_bases[bank][1] =
-        (uint64_t)((__mem40 uint32_t *)wv_slots1 + bank * WV_IMEM_SLOT_WORDS);
+        (wv_mu_pointer)wv_slots1 + bank * WV_IMEM_SLOT_WORDS;
     wv_slot_bases[bank][2] =
-        (uint64_t)((__mem40 uint32_t *)wv_slots2 + bank * WV_EMEM_SLOT_WORDS);
+        (wv_mu_pointer)wv_slots2 + bank * WV_EMEM_SLOT_WORDS;
 }
 
 /* The host's known-answer test: its key comes the way that every key does. */
@@ -38,7 +38,7 @@ wv_probe_answer(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_lane *lane)
 }
 
 /* It uses `lane` for the probe. */
-WV_OUTLINE void
+WV_RARE void
 wv_generation_begin(WV_LMEM struct wv_worker *worker,
                     WV_LMEM struct wv_lane *lane)
 {

@@ -27,11 +27,11 @@ struct wv_cached_schedule {
 
 WV_PER_ENGINE struct wv_cached_schedule wv_schedules[WV_SCHEDULES] = {{0}};
 
-WV_OUTLINE void
+WV_RARE void
 wv_schedule_load(WV_LMEM struct wv_worker *worker,
                  WV_LMEM struct wv_cached_schedule *entry, uint32_t slot)
 {
-    __mem40 uint32_t *from = wv_slot_address(worker, slot);
+    __mem40 uint32_t *from = wv_slot_open(worker, slot).words;
     __xread uint32_t words[WV_COPY_WORDS];
     uint32_t done, i;
 

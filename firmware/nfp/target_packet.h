@@ -25,7 +25,7 @@ struct wv_packet {
 };
 
 /* For the rare frame whose CTM buffer ends inside the window. */
-WV_OUTLINE void
+WV_RARE void
 wv_window_gather(WV_LMEM struct wv_packet *packet)
 {
     uint32_t i;
@@ -59,7 +59,7 @@ wv_packet_load(WV_LMEM struct wv_packet *packet)
 }
 
 /* One copy of each access for offsets that are known only at run time. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_packet_read(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t size)
 {
     uint32_t value = 0;
@@ -87,7 +87,7 @@ wv_window_write16(WV_LMEM struct wv_packet *packet, wv_offset inside,
                                              : (word & 0xffff) | value << 16;
 }
 
-WV_OUTLINE void
+WV_RARE void
 wv_packet_write16(WV_LMEM struct wv_packet *packet, wv_offset at,
                   uint32_t value)
 {

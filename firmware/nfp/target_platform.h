@@ -20,8 +20,10 @@ struct wv_worker {
     uint32_t pool[WV_POOL_WORDS];
 };
 
-/* Each bank's half of each slot memory, so that a read needs no branch. */
-WV_PER_ENGINE uint64_t wv_slot_bases[2][WV_SLOT_MEMORIES];
+/* Each bank's half of each slot memory, so that a read needs no branch. The
+ * spare fourth makes the index a shift. */
+typedef __mem40 uint32_t *wv_mu_pointer;
+WV_PER_ENGINE wv_mu_pointer wv_slot_bases[2][WV_SLOT_MEMORIES + 1];
 
 WV_INLINE uint32_t
 wv_mu_word(__mem40 uint32_t *address)
@@ -71,19 +73,25 @@ wv_bank_word(WV_LMEM struct wv_worker *worker, uint32_t offset)
     return word;
 }
 
-WV_INLINE __mem40 uint32_t *
-wv_slot_address(WV_LMEM struct wv_worker *worker, uint32_t slot)
-{
-    uint64_t base =
-        wv_slot_bases[worker->generation & 1][WV_SLOT_MEMORY(slot)];
+struct wv_slot {
+    __mem40 uint32_t *words;
+};
 
-    return (__mem40 uint32_t *)base + WV_SLOT_OFFSET(slot);
+WV_INLINE struct wv_slot
+wv_slot_open(WV_LMEM struct wv_worker *worker, uint32_t reference)
+{
+    struct wv_slot slot;
+
+    slot.words =
+        wv_slot_bases[worker->generation & 1][WV_SLOT_MEMORY(reference)] +
+        WV_SLOT_OFFSET(reference);
+    return slot;
 }
 
 WV_INLINE uint32_t
-wv_slot_word(WV_LMEM struct wv_worker *worker, uint32_t slot, uint32_t index)
+wv_slot_word(struct wv_slot slot, uint32_t index)
 {
-    return wv_mu_word(wv_slot_address(worker, slot) + index);
+    return wv_mu_word(slot.words + index);
 }
 
 WV_OUTLINE void

@@ -19,8 +19,7 @@ struct wv_aes_state {
 WV_INLINE uint32_t
 wv_aes_column(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 {
-    return wv_aes_t0(a & 0xff) ^ wv_aes_t1((b >> 8) & 0xff) ^
-           wv_aes_t2((c >> 16) & 0xff) ^ wv_aes_t3(d >> 24);
+    return wv_aes_t0(a, 0) ^ wv_aes_t1(b, 1) ^ wv_aes_t2_t3(c, d);
 }
 
 /* One column of the last round, less its key. T0's middle bytes are the
@@ -28,20 +27,18 @@ wv_aes_column(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 WV_INLINE uint32_t
 wv_aes_last_column(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
 {
-    return ((wv_aes_t0(a & 0xff) >> 8) & 0xff) |
-           (wv_aes_t0((b >> 8) & 0xff) & 0xff00) |
-           (wv_aes_t0((c >> 16) & 0xff) & 0xff0000) |
-           (wv_aes_t0(d >> 24) >> 8) << 24;
+    return ((wv_aes_t0(a, 0) >> 8) & 0xff) | (wv_aes_t0(b, 1) & 0xff00) |
+           (wv_aes_t0(c, 2) & 0xff0000) | (wv_aes_t0(d, 3) >> 8) << 24;
 }
 
 /* Adds what column 0 gives to each column of the next round. */
 WV_INLINE struct wv_aes_state
 wv_aes_spread(struct wv_aes_state next, uint32_t column)
 {
-    next.c0 ^= wv_aes_t0(column & 0xff);
-    next.c3 ^= wv_aes_t1((column >> 8) & 0xff);
-    next.c2 ^= wv_aes_t2((column >> 16) & 0xff);
-    next.c1 ^= wv_aes_t3(column >> 24);
+    next.c0 ^= wv_aes_t0(column, 0);
+    next.c3 ^= wv_aes_t1(column, 1);
+    next.c2 ^= wv_aes_t2(column);
+    next.c1 ^= wv_aes_t3(column);
     return next;
 }
 
@@ -81,22 +78,31 @@ wv_aes_add_key(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
     return s;
 }
 
-/* Runs full rounds `first` to `end` - 1. */
+WV_INLINE struct wv_aes_state
+wv_aes_round(struct wv_aes_state s, WV_LMEM const uint32_t *key)
+{
+    struct wv_aes_state next = wv_aes_load(key);
+
+    next.c0 ^= wv_aes_column(s.c0, s.c1, s.c2, s.c3);
+    next.c1 ^= wv_aes_column(s.c1, s.c2, s.c3, s.c0);
+    next.c2 ^= wv_aes_column(s.c2, s.c3, s.c0, s.c1);
+    next.c3 ^= wv_aes_column(s.c3, s.c0, s.c1, s.c2);
+    return next;
+}
+
+/* Runs full rounds `first` to `end` - 1, at least one. Two to a turn of the
+ * loop halves its taken branches, and spares copying the state back. */
 WV_INLINE struct wv_aes_state
 wv_aes_rounds(struct wv_aes_state s, WV_LMEM const struct wv_schedule *key,
               uint32_t first, uint32_t end)
 {
-    uint32_t round;
-
-    for (round = first; round < end; round++) {
-        struct wv_aes_state next = wv_aes_load(key->round_keys[round]);
-
-        next.c0 ^= wv_aes_column(s.c0, s.c1, s.c2, s.c3);
-        next.c1 ^= wv_aes_column(s.c1, s.c2, s.c3, s.c0);
-        next.c2 ^= wv_aes_column(s.c2, s.c3, s.c0, s.c1);
-        next.c3 ^= wv_aes_column(s.c3, s.c0, s.c1, s.c2);
-        s = next;
-    }
+    do {
+        s = wv_aes_round(s, key->round_keys[first]);
+        if (WV_UNLIKELY(first + 1 == end))
+            break;
+        s = wv_aes_round(s, key->round_keys[first + 1]);
+        first += 2;
+    } while (first != end);
     return s;
 }
 

@@ -21,62 +21,91 @@
 #endif
 
 #if WV_LMEM_TABLES > 0
+#define WV_AES_REGION0 WV_LMEM
 WV_PER_ENGINE const uint32_t wv_aes_table0[256] = WV_AES_T0_WORDS;
 #else
+#define WV_AES_REGION0 WV_CLS
 WV_PER_ISLAND const uint32_t wv_aes_table0[256] = WV_AES_T0_WORDS;
 #endif
 
 #if WV_LMEM_TABLES > 1
+#define WV_AES_REGION1 WV_LMEM
 WV_PER_ENGINE const uint32_t wv_aes_table1[256] = WV_AES_T1_WORDS;
 #elif WV_STORED_TABLES > 1
+#define WV_AES_REGION1 WV_CLS
 WV_PER_ISLAND const uint32_t wv_aes_table1[256] = WV_AES_T1_WORDS;
 #endif
 
 #if WV_LMEM_TABLES > 2
+#define WV_AES_REGION2 WV_LMEM
 WV_PER_ENGINE const uint32_t wv_aes_table2[256] = WV_AES_T2_WORDS;
 #elif WV_STORED_TABLES > 2
+#define WV_AES_REGION2 WV_CLS
 WV_PER_ISLAND const uint32_t wv_aes_table2[256] = WV_AES_T2_WORDS;
 #endif
 
 #if WV_LMEM_TABLES > 3
+#define WV_AES_REGION3 WV_LMEM
 WV_PER_ENGINE const uint32_t wv_aes_table3[256] = WV_AES_T3_WORDS;
 #elif WV_STORED_TABLES > 3
+#define WV_AES_REGION3 WV_CLS
 WV_PER_ISLAND const uint32_t wv_aes_table3[256] = WV_AES_T3_WORDS;
 #endif
 
-WV_INLINE uint32_t
-wv_aes_t0(uint32_t byte)
-{
-    return wv_aes_table0[byte];
-}
+/* A table's entry for byte `row` of a column. The byte is taken already
+ * multiplied by four, which is one shift-and-mask instruction. */
+#define WV_AES_ENTRY(region, table, column, row)                              \
+    (*(region const uint32_t *)((region const char *)(table) +                \
+                                (((row) ? (column) >> (8 * (row)-2)           \
+                                        : (column) << 2) &                    \
+                                 0x3fc)))
 
 WV_INLINE uint32_t
-wv_aes_t1(uint32_t byte)
+wv_aes_t0(uint32_t column, uint32_t row)
+{
+    return WV_AES_ENTRY(WV_AES_REGION0, wv_aes_table0, column, row);
+}
+
+/* T1 for its own row, or for T3's. */
+WV_INLINE uint32_t
+wv_aes_t1(uint32_t column, uint32_t row)
 {
 #if WV_STORED_TABLES > 1
-    return wv_aes_table1[byte];
+    return WV_AES_ENTRY(WV_AES_REGION1, wv_aes_table1, column, row);
 #else
-    return wv_rotate_left(wv_aes_t0(byte), 8);
+    return wv_rotate_left(wv_aes_t0(column, row), 8);
 #endif
 }
 
+/* T2 for row 2 of `c`, XOR T3 for row 3 of `d`: one rotation serves both. */
 WV_INLINE uint32_t
-wv_aes_t2(uint32_t byte)
-{
-#if WV_STORED_TABLES > 2
-    return wv_aes_table2[byte];
-#else
-    return wv_rotate_left(wv_aes_t0(byte), 16);
-#endif
-}
-
-WV_INLINE uint32_t
-wv_aes_t3(uint32_t byte)
+wv_aes_t2_t3(uint32_t c, uint32_t d)
 {
 #if WV_STORED_TABLES > 3
-    return wv_aes_table3[byte];
+    return WV_AES_ENTRY(WV_AES_REGION2, wv_aes_table2, c, 2) ^
+           WV_AES_ENTRY(WV_AES_REGION3, wv_aes_table3, d, 3);
 #else
-    return wv_rotate_left(wv_aes_t1(byte), 16);
+    return wv_rotate_left(wv_aes_t0(c, 2) ^ wv_aes_t1(d, 3), 16);
+#endif
+}
+
+WV_INLINE uint32_t
+wv_aes_t2(uint32_t column)
+{
+#if WV_STORED_TABLES > 2
+    return WV_AES_ENTRY(WV_AES_REGION2, wv_aes_table2, column, 2);
+#else
+    return wv_rotate_left(wv_aes_t0(column, 2), 16);
+#endif
+}
+
+WV_INLINE uint32_t
+wv_aes_t3(uint32_t column)
+{
+#if WV_STORED_TABLES > 3
+    return WV_AES_ENTRY(WV_AES_REGION3, wv_aes_table3, column, 3);
+#else
+    return wv_rotate_left(wv_aes_t1(column, 3), 16);
 #endif
 }
 

@@ -33,7 +33,8 @@ wv_shuffle_permute(WV_LMEM struct wv_worker *worker,
     uint32_t old = lane->value[0] & ((1u << bits) - 1);
     uint32_t table = WV_SHAPE_DECRYPT(lane->shape) << bits;
 
-    lane->value[0] ^= old ^ wv_slot_word(worker, lane->slot, table + old);
+    lane->value[0] ^=
+        old ^ wv_slot_word(wv_slot_open(worker, lane->slot), table + old);
 }
 
 /* Returns 0 if this image lacks the engine, and the value is still in clear.

@@ -12,53 +12,101 @@
 #include "crypto/feistel.h"
 #include "platform.h"
 
+struct wv_short_halves {
+    uint32_t left, right;
+};
+
 /* The bits above the half are left in; the caller's modulus removes them. */
 WV_INLINE uint32_t
-wv_round_table_entry(WV_LMEM struct wv_worker *worker, uint32_t slot,
-                     uint32_t index, uint32_t narrow)
+wv_round_table_entry(struct wv_slot slot, uint32_t index, uint32_t narrow)
 {
-    return wv_slot_word(worker, slot, index >> narrow) >>
-           ((index & narrow) << 4);
+    return wv_slot_word(slot, index >> narrow) >> ((index & narrow) << 4);
+}
+
+WV_INLINE struct wv_short_halves
+wv_round_table_rounds(struct wv_slot slot, uint32_t shape,
+                      struct wv_short_halves h, uint32_t narrow)
+{
+    uint32_t stride = 1u << wv_longer_half_bits(shape);
+    uint32_t end = wv_feistel_rounds(shape) << wv_longer_half_bits(shape);
+    uint32_t left_mask = (1u << wv_left_bits(shape)) - 1;
+    uint32_t right_mask = (1u << wv_right_bits(shape)) - 1;
+    uint32_t table = 0;
+
+    if (WV_SHAPE_DECRYPT(shape)) {
+        do {
+            end -= stride;
+            h.right -= wv_round_table_entry(slot, end + h.left, narrow);
+            h.right &= right_mask;
+            end -= stride;
+            h.left -= wv_round_table_entry(slot, end + h.right, narrow);
+            h.left &= left_mask;
+        } while (end != 0);
+    } else {
+        do {
+            h.left += wv_round_table_entry(slot, table + h.right, narrow);
+            h.left &= left_mask;
+            table += stride;
+            h.right += wv_round_table_entry(slot, table + h.left, narrow);
+            h.right &= right_mask;
+            table += stride;
+        } while (table != end);
+    }
+    return h;
+}
+
+/* The value fits in a word, so one reversal serves both halves. It brings the
+ * left one to the low end. */
+WV_INLINE void
+wv_round_table_permute_narrow(struct wv_slot slot,
+                              WV_LMEM struct wv_lane *lane)
+{
+    uint32_t shape = lane->shape;
+    uint32_t ff1 = WV_SHAPE_FF1(shape);
+    uint32_t spare_bits = 32 - WV_SHAPE_BITS(shape);
+    uint32_t low_bits = wv_longer_half_bits(shape);
+    uint32_t old = lane->value[0] << spare_bits;
+    uint32_t low, high, flipped;
+    struct wv_short_halves h;
+
+    old = WV_UNLIKELY(ff1) ? old >> spare_bits : wv_reverse32(old);
+    high = old >> low_bits;
+    low = old ^ high << low_bits;
+    h.left = ff1 ? high : low;
+    h.right = ff1 ? low : high;
+    h = wv_round_table_rounds(slot, shape, h, 1);
+    if (WV_UNLIKELY(ff1))
+        flipped = old ^ (h.left << low_bits | h.right);
+    else
+        flipped =
+            wv_reverse32(old ^ (h.right << low_bits | h.left)) >> spare_bits;
+    lane->value[0] ^= flipped;
+}
+
+WV_OUTLINE void
+wv_round_table_permute_wide(struct wv_slot slot, WV_LMEM struct wv_lane *lane)
+{
+    struct wv_halves halves = wv_feistel_cut(lane);
+    struct wv_short_halves h;
+
+    h.left = (uint32_t)halves.left;
+    h.right = (uint32_t)halves.right;
+    h = wv_round_table_rounds(slot, lane->shape, h, 0);
+    halves.left ^= h.left;
+    halves.right ^= h.right;
+    wv_feistel_join(lane, halves);
 }
 
 WV_OUTLINE void
 wv_round_table_permute(WV_LMEM struct wv_worker *worker,
                        WV_LMEM struct wv_lane *lane)
 {
-    uint32_t shape = lane->shape;
-    uint32_t slot = lane->slot;
-    uint32_t narrow = WV_SHAPE_BITS(shape) <= WV_ROUND_TABLE_NARROW_BITS;
-    uint32_t stride = 1u << wv_longer_half_bits(shape);
-    uint32_t end = wv_feistel_rounds(shape) << wv_longer_half_bits(shape);
-    uint32_t left_mask = (1u << wv_left_bits(shape)) - 1;
-    uint32_t right_mask = (1u << wv_right_bits(shape)) - 1;
-    struct wv_halves halves = wv_feistel_cut(lane);
-    uint32_t left = (uint32_t)halves.left;
-    uint32_t right = (uint32_t)halves.right;
-    uint32_t table;
+    struct wv_slot slot = wv_slot_open(worker, lane->slot);
 
-    if (WV_SHAPE_DECRYPT(shape)) {
-        for (table = end; table != 0;) {
-            table -= stride;
-            right -= wv_round_table_entry(worker, slot, table + left, narrow);
-            right &= right_mask;
-            table -= stride;
-            left -= wv_round_table_entry(worker, slot, table + right, narrow);
-            left &= left_mask;
-        }
-    } else {
-        for (table = 0; table != end;) {
-            left += wv_round_table_entry(worker, slot, table + right, narrow);
-            left &= left_mask;
-            table += stride;
-            right += wv_round_table_entry(worker, slot, table + left, narrow);
-            right &= right_mask;
-            table += stride;
-        }
-    }
-    halves.left ^= left;
-    halves.right ^= right;
-    wv_feistel_join(lane, halves);
+    if (WV_LIKELY(WV_SHAPE_BITS(lane->shape) <= WV_ROUND_TABLE_NARROW_BITS))
+        wv_round_table_permute_narrow(slot, lane);
+    else
+        wv_round_table_permute_wide(slot, lane);
 }
 
 #endif

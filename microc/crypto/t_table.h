@@ -21,7 +21,7 @@ wv_ff3_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
     struct wv_aes_state s = wv_aes_load(key->first_round[round]);
 
     s = wv_aes_spread(s, (uint32_t)half ^ key->first_round[round][4]);
-    if (wide) {
+    if (WV_LIKELY(wide)) {
         s = wv_aes_spread(wv_aes_turn(s),
                           (uint32_t)(half >> 32) ^ key->first_round[round][5]);
         s = wv_aes_turn(wv_aes_turn(wv_aes_turn(s)));
@@ -35,7 +35,7 @@ wv_ff3_last_round(struct wv_aes_state s, WV_LMEM const uint32_t *key,
 {
     uint64_t y = wv_aes_last_column(s.c0, s.c1, s.c2, s.c3) ^ key[0];
 
-    if (wide)
+    if (WV_LIKELY(wide))
         y |= (uint64_t)(wv_aes_last_column(s.c1, s.c2, s.c3, s.c0) ^ key[1])
              << 32;
     return y;
@@ -49,7 +49,7 @@ wv_ff1_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
     struct wv_aes_state s = wv_aes_load(key->first_round[round]);
 
     s = wv_aes_turn(wv_aes_turn(s));
-    if (wide)
+    if (WV_LIKELY(wide))
         s = wv_aes_spread(s, wv_swap_bytes((uint32_t)(half >> 32)) ^
                                  key->first_round[round][5]);
     s = wv_aes_spread(wv_aes_turn(s), wv_swap_bytes((uint32_t)half) ^
@@ -66,7 +66,7 @@ wv_ff1_last_round(struct wv_aes_state s, WV_LMEM const uint32_t *key,
     uint64_t y =
         wv_swap_bytes(wv_aes_last_column(s.c1, s.c2, s.c3, s.c0) ^ key[1]);
 
-    if (wide)
+    if (WV_LIKELY(wide))
         y = y << 32 |
             wv_swap_bytes(wv_aes_last_column(s.c2, s.c3, s.c0, s.c1) ^ key[2]);
     return y;
@@ -81,12 +81,12 @@ wv_round_function(WV_LMEM const struct wv_schedule *key, uint32_t shape,
     uint32_t last = WV_SHAPE_AES_ROUNDS(shape);
     struct wv_aes_state s;
 
-    if (WV_SHAPE_FF1(shape))
+    if (WV_UNLIKELY(WV_SHAPE_FF1(shape)))
         s = wv_ff1_first_round(key, round, half, wide);
     else
         s = wv_ff3_first_round(key, round, half, wide);
     s = wv_aes_rounds(s, key, 2, last);
-    if (WV_SHAPE_FF1(shape))
+    if (WV_UNLIKELY(WV_SHAPE_FF1(shape)))
         return wv_ff1_last_round(s, key->round_keys[last], wide);
     return wv_ff3_last_round(s, key->round_keys[last], wide);
 }
@@ -98,30 +98,34 @@ wv_t_table_permute(WV_LMEM struct wv_worker *worker,
     WV_LMEM const struct wv_schedule *key =
         wv_schedule_hold(worker, lane->slot);
     uint32_t shape = lane->shape;
+    uint32_t decrypt = WV_SHAPE_DECRYPT(shape);
     uint32_t rounds = wv_feistel_rounds(shape);
     struct wv_halves before = wv_feistel_cut(lane);
-    struct wv_halves now = before;
-    uint64_t left_mask = wv_mask(wv_left_bits(shape));
-    uint64_t right_mask = wv_mask(wv_right_bits(shape));
-    uint32_t step;
+    /* A round changes `a`, and then the two trade places. */
+    uint64_t a = decrypt ? before.right : before.left;
+    uint64_t b = decrypt ? before.left : before.right;
+    uint64_t mask =
+        wv_mask(decrypt ? wv_right_bits(shape) : wv_left_bits(shape));
+    /* The halves differ by a bit at most, which this flips in the mask. */
+    uint64_t odd_bit = WV_SHAPE_BITS(shape) & 1
+                           ? (uint64_t)1 << (WV_SHAPE_BITS(shape) >> 1)
+                           : 0;
+    uint32_t round = decrypt ? rounds - 1 : 0;
 
     /* One loop for both directions keeps one copy of AES in the code store. */
-    for (step = 0; step < rounds; step++) {
-        uint32_t round = WV_SHAPE_DECRYPT(shape) ? rounds - 1 - step : step;
-        uint64_t y = wv_round_function(key, shape, round,
-                                       round & 1 ? now.left : now.right);
+    do {
+        uint64_t y = wv_round_function(key, shape, round, b);
+        uint64_t c = (decrypt ? a - y : a + y) & mask;
 
-        if (WV_SHAPE_DECRYPT(shape))
-            y = 0 - y;
-        if (round & 1)
-            now.right = (now.right + y) & right_mask;
-        else
-            now.left = (now.left + y) & left_mask;
-    }
+        a = b;
+        b = c;
+        mask ^= odd_bit;
+        round += 1 - 2 * decrypt;
+    } while (round < rounds);
     wv_schedule_release(worker);
-    now.left ^= before.left;
-    now.right ^= before.right;
-    wv_feistel_join(lane, now);
+    before.left ^= decrypt ? b : a;
+    before.right ^= decrypt ? a : b;
+    wv_feistel_join(lane, before);
 }
 
 #endif

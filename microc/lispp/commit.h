@@ -55,7 +55,7 @@ wv_lispp_commit_error(WV_LMEM struct wv_packet *packet,
     wv_checksum_patch(packet, outer->transport + WV_ICMP_CHECKSUM, quote, 0);
 }
 
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_finish_general(WV_LMEM struct wv_worker *worker,
                         WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_job *job, uint32_t inbound)

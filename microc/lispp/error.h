@@ -9,7 +9,7 @@
 #include "lispp/transport.h"
 
 /* wv_pass_or_refuse() for an address of a header. It uses job->endpoint. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_judge_address(WV_LMEM struct wv_worker *worker,
                        WV_LMEM struct wv_packet *packet,
                        WV_LMEM struct wv_job *job, uint32_t at,
@@ -76,7 +76,7 @@ wv_lispp_plan_passing_error(WV_LMEM struct wv_worker *worker,
 }
 
 /* job->ip is the error's header, and `fault` what is already wrong with it. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_plan_error(WV_LMEM struct wv_worker *worker,
                     WV_LMEM struct wv_packet *packet,
                     WV_LMEM struct wv_job *job, uint32_t inbound,

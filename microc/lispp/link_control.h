@@ -19,7 +19,7 @@ wv_is_routing(uint32_t protocol)
            protocol == WV_PROTOCOL_VRRP;
 }
 
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_judge_speaker(WV_LMEM struct wv_worker *worker,
                        WV_LMEM struct wv_packet *packet,
                        WV_LMEM struct wv_job *job, uint32_t at)

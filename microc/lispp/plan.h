@@ -44,7 +44,7 @@ wv_lispp_plan_ip(WV_LMEM struct wv_worker *worker,
 }
 
 /* Plans any frame at all. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_plan_general(WV_LMEM struct wv_worker *worker,
                       WV_LMEM struct wv_packet *packet,
                       WV_LMEM struct wv_job *job, uint32_t inbound)

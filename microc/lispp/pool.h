@@ -81,7 +81,8 @@ WV_INLINE uint32_t
 wv_pool_keeps_port(WV_LMEM struct wv_worker *worker,
                    WV_LMEM const struct wv_pool *pool, uint32_t port)
 {
-    return (wv_slot_word(worker, pool->kept_ports, port >> 5) >> (port & 31)) &
+    return (wv_slot_word(wv_slot_open(worker, pool->kept_ports), port >> 5) >>
+            (port & 31)) &
            1;
 }
 
@@ -90,14 +91,15 @@ WV_INLINE uint32_t
 wv_pool_remote_port(WV_LMEM struct wv_worker *worker,
                     WV_LMEM const struct wv_pool *pool, uint32_t port)
 {
-    return (wv_slot_word(worker, pool->remote_ports, port >> 4) >>
+    return (wv_slot_word(wv_slot_open(worker, pool->remote_ports),
+                         port >> 4) >>
             ((port & 15) << 1)) &
            3;
 }
 
 /* For an address that cannot be translated: returns WV_REASON_NOT_POOL or
  * WV_REASON_EXEMPT if it may be shown, and `refusal` if it may not. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_pass_or_refuse(WV_LMEM struct wv_worker *worker,
                   WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6,
                   uint32_t refusal)

@@ -37,7 +37,7 @@ wv_lispp_locate_checksum(WV_LMEM struct wv_packet *packet,
 
 /* Plans job->ip, whose address at `end` is in job->endpoint and in job->pool.
  * Returns the reason. */
-WV_OUTLINE uint32_t
+WV_RARE uint32_t
 wv_lispp_plan_transport(WV_LMEM struct wv_worker *worker,
                         WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_job *job, uint32_t inbound,

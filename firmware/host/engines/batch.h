@@ -30,7 +30,7 @@ unsigned wv_avx2_join(const struct wv_batch *batch,
 void wv_avx2_narrow_table(const uint32_t *slot, struct wv_lane *const *lanes,
                           unsigned count);
 
-void wv_round_table_rounds(struct wv_batch *batch);
+void wv_round_table_batch(struct wv_batch *batch);
 
 /* These start at lane `first`. Only AES-NI's lanes may differ in their key. */
 void wv_aes_ni_rounds(struct wv_batch *batch, unsigned first);

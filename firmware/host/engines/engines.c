@@ -107,7 +107,7 @@ permute_batch(struct wv_worker *worker, struct wv_lane *const *lanes,
     if (WV_SHAPE_ENGINE(batch.shape) == WV_ENGINE_VECTOR)
         vector_rounds(&batch);
     else
-        wv_round_table_rounds(&batch);
+        wv_round_table_batch(&batch);
     join(&batch, lanes);
 }
 

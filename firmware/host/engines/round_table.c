@@ -43,7 +43,7 @@ run(struct wv_batch *batch, int narrow, int decrypt)
 }
 
 void
-wv_round_table_rounds(struct wv_batch *batch)
+wv_round_table_batch(struct wv_batch *batch)
 {
     if (WV_SHAPE_BITS(batch->shape) > WV_ROUND_TABLE_NARROW_BITS)
         run(batch, 0, WV_SHAPE_DECRYPT(batch->shape));

@@ -19,7 +19,8 @@
 #endif
 
 #define WV_LMEM WV_REGION(1)
-#define __cls WV_REGION(2)
+#define WV_CLS WV_REGION(2)
+#define __cls WV_CLS
 #define __mem40 WV_REGION(3)
 
 /* Transfer registers. */
