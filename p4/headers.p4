@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The headers and metadata. The plugin reaches them by these names, so no
+ * field that it uses is wider than 32 bits. */
+#ifndef WV_HEADERS_P4
+#define WV_HEADERS_P4
+
+/* Asks the MAC for checksums or a time stamp. We want neither. The names
+ * are the ones that public programs use, in case the SDK looks for them. */
+header nfp_mac_eg_cmd_t {
+    bit<1> en_l3_sum;
+    bit<1> en_l4_sum;
+    bit<1> en_ts_mark;
+    bit<29> ignore;
+}
+
+header ethernet_t {
+    bit<48> destination;
+    bit<48> source;
+    bit<16> ethertype;
+}
+
+header vlan_t {
+    bit<16> tag;
+    bit<16> ethertype;
+}
+
+header ipv4_t {
+    bit<8> version_ihl;
+    bit<8> service;
+    bit<16> length;
+    bit<16> identification;
+    bit<16> fragment;
+    bit<8> ttl;
+    bit<8> protocol;
+    bit<16> checksum;
+    bit<32> source;
+    bit<32> destination;
+}
+
+header ipv6_t {
+    bit<32> version_class_label;
+    bit<16> length;
+    bit<8> next_header;
+    bit<8> hop_limit;
+    bit<32> source0;
+    bit<32> source1;
+    bit<32> source2;
+    bit<32> source3;
+    bit<32> destination0;
+    bit<32> destination1;
+    bit<32> destination2;
+    bit<32> destination3;
+}
+
+header tcp_t {
+    bit<16> source_port;
+    bit<16> destination_port;
+    bit<32> sequence;
+    bit<32> acknowledgement;
+    bit<16> flags;
+    bit<16> window;
+    bit<16> checksum;
+    bit<16> urgent;
+}
+
+header udp_t {
+    bit<16> source_port;
+    bit<16> destination_port;
+    bit<16> length;
+    bit<16> checksum;
+}
+
+struct headers_t {
+#if WV_MAC_COMMAND
+    nfp_mac_eg_cmd_t nfp_mac_eg_cmd;
+#endif
+    ethernet_t ethernet;
+    vlan_t outer_vlan;
+    vlan_t inner_vlan;
+    ipv4_t ipv4;
+    ipv6_t ipv6;
+    tcp_t tcp;
+    udp_t udp;
+}
+
+/* A module's arguments; microc/packet.h explains the last two. */
+struct wv_t {
+    bit<32> inbound;
+    bit<32> ethertype;
+    bit<32> network;
+}
+
+/* What only the tables use. */
+struct choice_t {
+    bit<32> protocol;
+    bit<32> module;
+}
+
+struct metadata_t {
+    wv_t wv;
+    choice_t choice;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Where the SDK's v1model differs from the one that BMv2 runs. */
+#ifndef WV_TARGET_P4
+#define WV_TARGET_P4
+
+#ifdef WV_BMV2
+typedef bit<9> port_t;
+#define WV_MARK_TO_DROP() mark_to_drop(standard_metadata)
+#else
+typedef bit<16> port_t;
+#define WV_MARK_TO_DROP() mark_to_drop()
+#endif
+
+/* Assumption `mac-command`: whether the MAC takes a frame's first four bytes
+ * as a command. */
+#ifndef WV_MAC_COMMAND
+#define WV_MAC_COMMAND 0
+#endif
+
+#endif

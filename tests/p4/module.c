@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * One packet at a time and with the Micro-C ciphers, as on the card. */
+#include "module.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "crypto/permute.h"
+#include "lispp/commit.h"
+#include "lispp/plan.h"
+
+void *
+wv_module_attach(int descriptor)
+{
+    void *device = mmap(NULL, sizeof(struct wv_device), PROT_READ | PROT_WRITE,
+                        MAP_SHARED, descriptor, 0);
+
+    if (device == MAP_FAILED)
+        abort();
+    return device;
+}
+
+static uint32_t
+translate(struct wv_worker *worker, struct wv_packet *packet, uint32_t inbound)
+{
+    struct wv_job job = {0};
+    uint32_t reason;
+
+    if (!wv_bank_word(worker, WV_BANK_AT_OPEN))
+        return WV_REASON_NO_CONFIGURATION;
+    reason = wv_lispp_plan(worker, packet, &job, inbound);
+    if (reason >= WV_FIRST_PASSED)
+        return reason;
+    do {
+        if (!wv_permute(worker, &job.lane))
+            abort();
+    } while (!wv_lispp_finish(worker, packet, &job, inbound));
+    return reason;
+}
+
+int
+wv_module_lispp(void *device, uint8_t *frame, uint32_t size, uint32_t inbound,
+                uint32_t ethertype, uint32_t network)
+{
+    struct wv_worker worker = wv_worker_of(device, 0);
+    struct wv_packet packet = {.data = frame,
+                               .size = size,
+                               .wire_size = size,
+                               .ethertype = ethertype,
+                               .network = network};
+    uint32_t reason;
+
+    wv_bank_enter(&worker, wv_generation(&worker));
+    reason = translate(&worker, &packet, inbound);
+    wv_bank_count_out(&worker);
+    wv_count(&worker, inbound, reason, size);
+    return reason < WV_FIRST_DROPPED;
+}

@@ -1,0 +1,134 @@
+"""The P4 front end, with microc/ as its extern, does what its C twin does."""
+
+import pytest
+from scapy.layers.inet import ICMP, TCP, UDP, IPOption_NOP
+from scapy.layers.inet6 import IPv6ExtHdrDestOpt
+from scapy.layers.l2 import ARP, GRE
+from scapy.utils import RawPcapReader
+
+from testbed.network import CLIENT, SERVER
+from tests.p4.bmv2 import Call, Switch, build_extern
+from tests.support.captures import every_capture
+from tests.support.needs import data_file
+from tests.support.site import ETHER, ip
+from wireveil_tables.p4_rules import Traffic
+
+IPV4, IPV6, VLAN, QINQ, OLD_QINQ, NONE = 0x0800, 0x86DD, 0x8100, 0x88A8, 0x9100, 0xFFFF
+PORTS = {"sport": 40000, "dport": 40001}
+
+
+def framed(packet, ethertype, *tags):
+    shims = b"".join(tag.to_bytes(2) + b"\0\7" for tag in tags)
+    return bytes(ETHER)[:12] + shims + ethertype.to_bytes(2) + bytes(packet)
+
+
+TCP4, UDP6 = framed(ip(4) / TCP(**PORTS), IPV4), framed(ip(6) / UDP(**PORTS), IPV6)
+
+
+@pytest.fixture(scope="module")
+def extern(tmp_path_factory):
+    return build_extern(tmp_path_factory.mktemp("extern"))
+
+
+@pytest.fixture(scope="module")
+def switches(extern, tmp_path_factory):
+    with (
+        Switch(tmp_path_factory.mktemp("out"), extern, "out") as outbound,
+        Switch(tmp_path_factory.mktemp("in"), extern, "in") as inbound,
+    ):
+        yield {"out": outbound, "in": inbound}
+
+
+def assert_equals_twin(switches, site, frames, direction):
+    switch = switches[direction]
+    switch.configure(site.keyring())
+    translated = switch.registers.counters().summary()["translated"]
+    assert switch.forward(frames) == site.rewrite(frames, direction)
+    assert [call.inbound for call in switch.calls] == [direction == "in"] * len(frames)
+    translated = switch.registers.counters().summary()["translated"] - translated
+    assert translated == site.summary["translated"]
+
+
+@every_capture
+def test_captures_leave_as_from_the_twin(switches, site, name, prefixes):
+    with RawPcapReader(str(data_file("captures", name))) as reader:
+        frames = [
+            data
+            for data, about in reader
+            if (about.linktype if hasattr(about, "linktype") else reader.linktype) == 1
+        ]
+    if not frames:
+        pytest.skip("it has no Ethernet frames")
+    site.configure(*prefixes)
+    for direction in ("out", "in"):
+        assert_equals_twin(switches, site, frames, direction)
+
+
+@pytest.mark.parametrize("direction", ["out", "in"])
+def test_frames_cut_at_every_length_leave_as_from_the_twin(switches, site, family, direction):
+    ends = (CLIENT[family], SERVER[family])[:: 1 if direction == "out" else -1]
+    header, ethertype = ip(family, *ends), IPV4 if family == 4 else IPV6
+    if family == 4:
+        packets = [
+            ip(4, *ends, options=[IPOption_NOP()] * 4) / TCP(**PORTS),
+            ip(4, *ends, flags="MF") / UDP(**PORTS),
+            ip(4, *ends, frag=3) / UDP(**PORTS),
+            header / ICMP(type=3) / ip(4, *ends[::-1]) / UDP(**PORTS),
+        ]
+    else:
+        packets = [header / IPv6ExtHdrDestOpt() / TCP(**PORTS)]
+    whole = [framed(packet, ethertype) for packet in packets] + [
+        framed(header / transport(**PORTS) / b"data", ethertype, *tags)
+        for transport in (TCP, UDP)
+        for tags in ((), (OLD_QINQ,), (QINQ, VLAN), (VLAN, VLAN, VLAN))
+    ]
+    frames = [frame[:size] for frame in whole for size in range(1, len(frame) + 1)]
+    assert_equals_twin(switches, site, frames, direction)
+    assert site.summary["translated"] >= 8
+    assert site.summary["dropped"]
+
+
+def test_the_parser_takes_the_headers_that_the_plugin_expects(switches, site):
+    tcp4, udp6 = ip(4) / TCP(), ip(6) / UDP()
+    tagged = "ethernet outer_vlan inner_vlan"
+    expected = {
+        TCP4: (IPV4, 14, "ethernet ipv4 tcp"),
+        TCP4[:-1]: (IPV4, 14, "ethernet ipv4"),
+        TCP4[:33]: (IPV4, 14, "ethernet"),
+        TCP4[:13]: (NONE, 0, ""),
+        UDP6: (IPV6, 14, "ethernet ipv6 udp"),
+        UDP6[:-1]: (IPV6, 14, "ethernet ipv6"),
+        framed(ip(6) / TCP(), IPV6): (IPV6, 14, "ethernet ipv6 tcp"),
+        framed(ip(6) / IPv6ExtHdrDestOpt() / UDP(), IPV6): (IPV6, 14, "ethernet ipv6"),
+        framed(ip(4, flags="MF+DF") / UDP(), IPV4): (IPV4, 14, "ethernet ipv4 udp"),
+        framed(ip(4, frag=0x1000) / UDP(), IPV4): (IPV4, 14, "ethernet ipv4"),
+        framed(ip(4, options=[IPOption_NOP()] * 4) / UDP(), IPV4): (IPV4, 14, "ethernet ipv4"),
+        framed(tcp4, IPV4, OLD_QINQ): (IPV4, 18, "ethernet outer_vlan ipv4 tcp"),
+        framed(udp6, IPV6, QINQ): (IPV6, 18, "ethernet outer_vlan ipv6 udp"),
+        framed(udp6, IPV6, VLAN)[:17]: (VLAN, 14, "ethernet"),
+        framed(udp6, IPV6, QINQ, VLAN): (IPV6, 22, f"{tagged} ipv6 udp"),
+        framed(tcp4, IPV4, VLAN, QINQ): (IPV4, 22, f"{tagged} ipv4 tcp"),
+        framed(tcp4, IPV4, VLAN, OLD_QINQ, QINQ): (QINQ, 22, tagged),
+        framed(ARP(psrc=CLIENT[4], hwsrc=ETHER.src), 0x0806): (0x0806, 14, "ethernet"),
+    }
+    switches["out"].configure(site.keyring())
+    switches["out"].forward(expected)
+    assert switches["out"].calls == [Call(0, *call) for call in expected.values()]
+
+
+def test_other_ports_and_filtered_traffic_reach_no_module(extern, site, tmp_path):
+    dropped = [Traffic(IPV6), Traffic(IPV4, 47)]
+    gre = ip(4) / GRE()
+    with Switch(tmp_path, extern, "out", dropped=dropped, strays=[TCP4] * 3) as switch:
+        switch.configure(site.keyring())
+        left = switch.forward([UDP6, framed(gre, IPV4), framed(gre, IPV4, VLAN), TCP4])
+    assert left == site.rewrite([TCP4]) != [TCP4]
+    assert len(switch.calls) == 1
+
+
+def test_the_mac_command_goes_first_and_asks_for_nothing(extern, site, tmp_path):
+    with Switch(tmp_path, extern, "out", defines=["-DWV_MAC_COMMAND=1"]) as switch:
+        switch.configure(site.keyring())
+        left = switch.forward([TCP4, UDP6])
+    assert left == [bytes(4) + frame for frame in site.rewrite([TCP4, UDP6])]
+    assert len(left) == 2

@@ -1,0 +1,89 @@
+"""The P4 program compiles, and agrees with the C and the rules that name its parts."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.p4.bmv2 import P4C, compile_p4, prefix_of, skip_without
+from tests.support.needs import ROOT
+from wireveil_tables import p4_rules
+
+HEADERS = (ROOT / "p4/headers.p4").read_text()
+STAND_IN = (ROOT / "firmware/model/sdk/pif_plugin.h").read_text()
+PROGRAM = (ROOT / "p4/wireveil.p4").read_text()
+
+
+def body(text, opening):
+    return re.search(rf"{opening} {{(.*?)}}", text, re.S)[1]
+
+
+def p4_fields(kind):
+    fields = re.findall(r"bit<(\d+)> (\w+);", body(HEADERS, kind))
+    return [(name, int(bits)) for bits, name in fields]
+
+
+def test_the_stand_in_has_the_programs_headers():
+    structures = re.findall(r"typedef struct {([^}]*)} PIF_PLUGIN_(\w+)_T;", STAND_IN)
+    assert {name for _, name in structures} >= {"ipv4", "ipv6", "tcp", "udp"}
+    for members, name in structures:
+        fields = re.findall(r"(\w+)(?: : (\d+))?[,;]", members)
+        (kind,) = re.findall(rf"(\w+) {name};", body(HEADERS, "struct headers_t"))
+        assert [(field, int(bits or 32)) for field, bits in fields] == p4_fields(f"header {kind}")
+
+
+def test_the_stand_in_has_the_programs_metadata_and_externs():
+    accessors = re.findall(r"#define pif_plugin_meta_get__wv__(\w+)", STAND_IN)
+    assert "wv_t wv;" in body(HEADERS, "struct metadata_t")
+    assert [(name, 32) for name in accessors] == p4_fields("struct wv_t")
+    externs = re.findall(r"extern void (\w+)\(\);", PROGRAM)
+    assert re.findall(r"int pif_plugin_(\w+)\(", STAND_IN) == externs != []
+
+
+def test_the_cards_rules_name_what_the_program_has():
+    filled = p4_rules.tables(0, 2, [p4_rules.Traffic(0x0800, 47), p4_rules.Traffic(0x8847)])
+    tables = json.loads(p4_rules.as_p4cfg(filled))["tables"]
+    assert list(tables) == [f"ingress::{name}" for name in re.findall(r"table (\w+) {", PROGRAM)]
+    for name, table in tables.items():
+        declaration = PROGRAM[PROGRAM.index(f"table {name.removeprefix('ingress::')} ") :]
+        keys = dict(re.findall(r"(?:meta\.)?([\w.]+): (\w+);", body(declaration, "key =")))
+        for rule in table["rules"]:
+            kinds = {k: "ternary" if "mask" in v else "exact" for k, v in rule["match"].items()}
+            assert kinds == keys
+        for rule in (table["default_rule"], *table["rules"]):
+            action = rule["action"]["type"].removeprefix("ingress::")
+            assert f" {action};" in body(declaration, "actions =")
+            parameters = re.search(rf"action {action}\((.*)\)", PROGRAM)[1]
+            assert list(rule["action"].get("data", {})) == re.findall(r" (\w+)(?:,|$)", parameters)
+
+
+@pytest.fixture
+def card_dialect(tmp_path):
+    """p4c's v1model with the SDK's two known differences: wide ports, and a bare drop."""
+    skip_without(P4C)
+    installed = prefix_of(P4C) / "share/p4c/p4include"
+    shutil.copy(installed / "core.p4", tmp_path)
+    model = re.sub(r"bit<9>", "bit<16>", (installed / "v1model.p4").read_text())
+    bare_drop = "#define mark_to_drop() mark_to_drop(standard_metadata)\n"
+    (tmp_path / "v1model.p4").write_text(model + bare_drop)
+    return os.environ | {"P4C_16_INCLUDE_PATH": str(tmp_path)}
+
+
+def complaints(done):
+    """p4c always warns that BMv2 does not know our extern."""
+    lines = re.findall(r".*(?:error|warning):.*", done.stderr)
+    return [line for line in lines if "Unknown extern function wv_lispp" not in line]
+
+
+@pytest.mark.parametrize("mac_command", [0, 1])
+def test_the_cards_variant_type_checks(tmp_path, card_dialect, mac_command):
+    done = compile_p4(tmp_path / "out.json", f"-DWV_MAC_COMMAND={mac_command}", env=card_dialect)
+    assert (done.returncode, complaints(done)) == (0, [])
+
+
+def test_the_bmv2_variant_does_not_pass_for_the_cards(tmp_path, card_dialect):
+    done = compile_p4(tmp_path / "out.json", "-DWV_BMV2", env=card_dialect)
+    assert done.returncode
+    assert complaints(done)
