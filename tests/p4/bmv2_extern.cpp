@@ -29,22 +29,27 @@ class Lispp : public bm::ActionPrimitive<>
     /* A line for each call, saying what the front end had made of it. */
     std::ofstream calls{"calls.log", std::ios::app};
 
-    /* p4c flattens nested metadata into fields such as _wv_inbound0. */
+    /* p4c flattens meta.wv.inbound into a field such as T._wv_inbound0. */
     uint32_t
-    argument(const std::string &name, int position)
+    argument(const std::string &name)
     {
-        return get_field("scalars.userMetadata._wv_" + name +
-                         std::to_string(position))
-            .get_uint();
+        const bm::Header &scalars = get_header("scalars");
+
+        for (size_t i = 0; i < scalars.size(); i++) {
+            if (scalars.get_field_name(i).find("._wv_" + name) !=
+                std::string::npos)
+                return scalars[i].get_uint();
+        }
+        std::abort();
     }
 
     void
     operator()() override
     {
         bm::Packet &packet = get_packet();
-        uint32_t inbound = argument("inbound", 0);
-        uint32_t ethertype = argument("ethertype", 1);
-        uint32_t network = argument("network", 2);
+        uint32_t inbound = argument("inbound");
+        uint32_t ethertype = argument("ethertype");
+        uint32_t network = argument("network");
         std::vector<bm::Header *> headers;
         std::vector<char> frame;
 
