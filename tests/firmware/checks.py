@@ -131,7 +131,9 @@ def taken_names(image):
 
 def nfcc_branches(image):
     """What nfcc alone would read parses, and has none of GCC's words or unheard-of ones."""
-    pieces = re.split(r'^# \d+ "(.*)".*\n', image.clang("-E", as_nfcc=True, check=True).stdout, 0, re.M)
+    pieces = re.split(
+        r'^# \d+ "(.*)".*\n', image.clang("-E", as_nfcc=True, check=True).stdout, flags=re.M
+    )
     text = "".join(
         piece
         for path, piece in zip(pieces[1::2], pieces[2::2], strict=True)

@@ -30,7 +30,11 @@ FAULTS = [
     (checks.strict_c89, "void f(void) { for (int i = 0; i < 2; i++) {} }", "C99"),
     (checks.regions, "uint32_t f(void) { return wv_mu_word(wv_banks); }", "address space"),
     (checks.regions, "uint32_t *f(void) { return wv_packet.window; }", "address space"),
-    (checks.packet_path, "int g(int); int f(int a) { return g(a); } int g(int a) { return f(a); }", "recursion"),
+    (
+        checks.packet_path,
+        "int g(int); int f(int a) { return g(a); } int g(int a) { return f(a); }",
+        "recursion",
+    ),
     (checks.packet_path, "int f(int (*g)(void)) { return g(); }", "calls through"),
     (checks.packet_path, "void f(void) {} void (*table[1])(void) = {f};", "pointer to f"),
     (checks.packet_path, "int f(int a) { return a * 1.5; }", "floating point"),

@@ -110,7 +110,9 @@ class Switch(Namespace):
         self.callback(os.close, self._pipe)
         fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         os.write(self._pipe, _capture([], 0))
-        ports = [word for port in (INSIDE, OUTSIDE, OTHER_PORT) for word in ("-i", f"{port}@{port}")]
+        ports = [
+            word for port in (INSIDE, OUTSIDE, OTHER_PORT) for word in ("-i", f"{port}@{port}")
+        ]
         self._process = self.start(
             *("simple_switch", "--use-files", 0, *ports, "--device-id", os.getpid(), program),
             *("--", "--load-modules", self._extern),
@@ -147,14 +149,13 @@ class Switch(Namespace):
         epoch = keyring.config.epoch_at(NOW)
         self.registers.load(build_image(keyring, epoch, self.registers.control))
 
-    def _sent(self, port):
-        capture = (self.directory / f"{port}_out.pcap").read_bytes()
-        return [record.data for record in pcap.read(capture)] if capture else []
+    def _output(self, port):
+        return (self.directory / f"{port}_out.pcap").read_bytes()
 
     def _batch(self):
-        if not (self.directory / f"{self._way_out}_out.pcap").read_bytes().endswith(_LAST):
-            return None
-        return self._sent(self._way_out)[self._frames_seen :]
+        capture = self._output(self._way_out)
+        records = pcap.read(capture) if capture.endswith(_LAST) else []
+        return [record.data for record in records[self._frames_seen :]]
 
     def forward(self, frames):
         """Returns the frames that leave by the opposite port, and sets `calls`."""
@@ -166,5 +167,6 @@ class Switch(Namespace):
         calls = [line.split() for line in lines[self._calls_seen : -1]]
         self.calls = [Call(*map(int, call[:3]), " ".join(call[3:])) for call in calls]
         self._calls_seen = len(lines)
-        assert self._sent(self._way_in) == self._sent(OTHER_PORT) == []
+        for port in (self._way_in, OTHER_PORT):
+            assert len(self._output(port)) <= _PCAP_HEADER_SIZE
         return batch[:-1]

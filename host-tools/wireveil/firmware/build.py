@@ -19,7 +19,7 @@ _LOG_LINES_SHOWN = 20
 _SUSPECTS = {
     r"pif_plugin_meta_": "`metadata-names`",
     r"pif_plugin_hdr_|PIF_PLUGIN_\w+_T\b|header_copy\.h": "`header-fields`",
-    r"pktio|pkt_ctm_ptr40|pif_pkt_info|PIF_PKT_SOP": "`packet-buffer`; try changing PIF_PACKET_INFO",
+    r"pktio|pkt_ctm_ptr40|pif_pkt_info|PIF_PKT_SOP": "`packet-buffer`; see PIF_PACKET_INFO",
     r"\.p4\b": "`p4-subset`",
     r"(?i)local.?mem|code.?store|too (big|large)|out of (memory|space)": "`run-time-share`",
     r"(?i)flow.?cache": "`flow-cache`",
