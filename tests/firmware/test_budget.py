@@ -65,12 +65,12 @@ def test_data_without_a_region_is_refused(tmp_path, sample):
 def test_an_excess_in_any_memory_is_refused(tmp_path):
     options = (
         "ENGINES=t-table,round-table,baseline LMEM_TABLES=4 CLS_BANK_WORDS=8192 "
-        "CTM_SLOT_WORDS=16384 IMEM_SLOT_WORDS=524288 EMEM_SLOT_WORDS=134217728"
+        "CTM_SLOT_WORDS=16384 IMEM_SLOT_WORDS=524288 EMEM_SLOT_WORDS=134217744"
     )
     lines = measure_plugin(tmp_path, options)
     with pytest.raises(WireveilError) as refusal:
         budget.enforce(lines)
-    for name in ("Local Memory", "CLS", "CTM", "IMEM"):
+    for name in ("Local Memory", "CLS", "CTM", "IMEM", "EMEM"):
         assert f"\n  {name}, by " in str(refusal.value)
 
 

@@ -23,7 +23,7 @@ _PLUGIN_NUMBERS = {
     "PIF_PACKET_INFO": range(2),
     **dict.fromkeys(
         ("CLS_BANK_WORDS", "CTM_SLOT_WORDS", "IMEM_SLOT_WORDS", "EMEM_SLOT_WORDS"),
-        range(_BANK_ALIGNMENT, 2**27 + 1, _BANK_ALIGNMENT),
+        range(_BANK_ALIGNMENT, 2**28, _BANK_ALIGNMENT),
     ),
 }
 _DEFAULTS = {
