@@ -136,7 +136,7 @@ class _Examination:
         if misread := summary["dropped"].get("packet-access"):
             raise WireveilError(
                 f"{misread:,} dropped because the plugin and P4 saw different bytes; build with "
-                "the other WV_PIF_PACKET_INFO, or mend firmware/nfp/assumptions.h"
+                "the other PIF_PACKET_INFO, or mend firmware/nfp/assumptions.h"
             )
         if examined := summary["read"] - summary["dropped"].get("no-configuration", 0):
             return f"the plugin and P4 saw the same bytes in every packet, {examined:,} so far"
