@@ -58,7 +58,7 @@ def test_other_builds(empty_card, site, build):
     assert_same_as_twin(card, site, packets(6, "out")[:3], placements=EVERY_PLACEMENT)
 
 
-@pytest.mark.parametrize("mapping", ["per-flow", "paper"])
+@pytest.mark.parametrize("mapping", ["per-flow", "paired", "paper"])
 def test_baseline_gives_the_twins_fastest_engines_ciphertext(empty_card, site, mapping):
     card = empty_card.load(**BASELINE)
     card.key(site.configure(mapping=mapping, engine="baseline"))
