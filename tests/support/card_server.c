@@ -94,7 +94,8 @@ main(int argc, char **argv)
 
     if (argc != 2)
         return 2;
-    watched[LISTENER] = (struct pollfd){atoi(argv[1]), POLLIN, 0};
+    watched[LISTENER] =
+        (struct pollfd){(int)strtol(argv[1], NULL, 10), POLLIN, 0};
     while (poll(watched, count, -1) > 0 && !watched[PARENT].revents) {
         for (int i = count - 1; i >= FIRST_CLIENT; i--) {
             if (watched[i].revents && !serve(watched[i].fd)) {
