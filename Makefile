@@ -10,7 +10,7 @@ DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy
 TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping time \
 	clang lld qemu-user gcc-mips-linux-gnu libc6-dev-mips-cross
-BENCH_PACKAGES := iproute2 dpdk-dev ethtool iperf3 sockperf tcpreplay time
+BENCH_PACKAGES := iproute2 dpdk-dev ethtool iperf3 sockperf tcpreplay time gcc-mips-linux-gnu
 
 SOURCES := $(shell find firmware host-tools microc tables -name __pycache__ -prune -o -type f -print)
 C_FILES := $(shell find firmware microc tests -name '*.[ch]' -o -name '*.inc')

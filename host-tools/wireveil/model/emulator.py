@@ -40,8 +40,8 @@ def _swapped(content: bytes | bytearray) -> bytearray:
 def _code_from_files(elf: Any, name_part: bytes) -> set[int]:
     """The instructions that come from source files with that in their name."""
     addresses: set[int] = set()
-    dwarf = elf.get_dwarf_info() if elf.get_section_by_name(".debug_line") else None
-    for unit in dwarf.iter_CUs() if dwarf else ():
+    dwarf = elf.get_dwarf_info()
+    for unit in dwarf.iter_CUs() if dwarf.has_debug_info else ():
         lines = dwarf.line_program_for_CU(unit)
         states = (entry.state for entry in lines.get_entries() if entry.state)
         for state, following in pairwise(states):

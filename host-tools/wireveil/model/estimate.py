@@ -35,7 +35,7 @@ class Estimate:
 
     @property
     def aes_share(self) -> float:
-        """Of the microengine's time for a whole packet."""
+        """Of a whole packet's cycles. Only baseline's AES lies wholly in files of its own."""
         aes = chip.own_cycles(self._trace.counts.get(AES, {}))
         return aes / (self.cycles + self.run_time_cycles)
 
@@ -60,7 +60,7 @@ class Estimate:
             "mpps_range": [round(self.mpps(end), 2) for end in (1, 0)],
             "added_latency_us": round(self.added_latency_us(), 2),
             "added_latency_us_range": [round(self.added_latency_us(end), 2) for end in (0, 1)],
-            "aes_share": round(self.aes_share, 3),
+            "aes_share": round(self.aes_share, 3) if self._trace.engine == "baseline" else None,
             "stages": stages,
             "memory_bytes": self._trace.memory_bytes,
         }

@@ -36,8 +36,8 @@ Events = Counter[str]
 class Tracer:
     """`events` has a counter for each stage, and one more for the part inside AES.
 
-    The events: instructions, fused_shifts, taken_branches, multiplies, pointer_waits, lmem, and for the
-    slower memories NAME (the thread waits) and NAME_posted (it does not).
+    The events: instructions, fused_shifts, taken_branches, multiplies, pointer_waits, lmem, and
+    for the slower memories NAME (the thread waits) and NAME_posted (it does not).
     """
 
     def __init__(self, card: EmulatedCard) -> None:
@@ -104,7 +104,7 @@ class Tracer:
             self._slot += 1
         if instruction.multiplies:
             self._count(at, "multiplies")
-        # What MIPS keeps on its stack, a thread with 64 registers keeps in them.
+        # The stack stands for a thread's other registers, so it needs no pointer.
         if instruction.base is not None and instruction.base != mips.STACK_POINTER:
             self._on_access(at, instruction.base, instruction.displacement)
         if instruction.writes:

@@ -23,7 +23,6 @@ _FRAME_BYTES = 100
 # Enough to meet the cycle walk, which one flow in forty takes.
 _PACKETS, _PACKETS_WITHOUT_WALK = 160, 4
 
-_SHARED = {"WV_WITH_T_TABLE": 1, "WV_WITH_ROUND_TABLE": 1, "WV_WITH_BASELINE": 0}
 # As the published code places its tables: two in Local Memory, the rest in CLS.
 _BASELINE = {"WV_WITH_T_TABLE": 0, "WV_WITH_ROUND_TABLE": 0, "WV_WITH_BASELINE": 1}
 _BASELINE |= {"WV_LMEM_TABLES": 2, "WV_CLS_TABLES": 2}
@@ -45,15 +44,20 @@ class Experiment(NamedTuple):
     def defines(self) -> dict[str, int]:
         tables = {"WV_LMEM_TABLES": self.lmem_tables, "WV_CLS_TABLES": self.cls_tables}
         chosen = {name: count for name, count in tables.items() if count is not None}
-        return (_BASELINE if self.engine == "baseline" else _SHARED) | chosen
+        return (_BASELINE if self.engine == "baseline" else {}) | chosen
+
+    def stored_tables(self) -> int:
+        """With the defaults of firmware/nfp/options.h."""
+        near = self.defines().get("WV_LMEM_TABLES", 1)
+        return near + self.defines().get("WV_CLS_TABLES", 0 if near else 4)
 
     def keyring(self, directory: Path) -> Keyring:
         """With a fixed seed, so that a profile repeats exactly."""
         (directory / "wireveil.seed").write_text(bytes(range(32)).hex())
         keys = ("prefix", "engine", "mapping", "cipher")
         text = "[[pool]]\n" + "".join(f'{key} = "{getattr(self, key)}"\n' for key in keys)
-        config = parse_config(text, directory / "profile")
-        return Keyring(config._replace(aes_rounds=self.aes_rounds))
+        config = parse_config(text, Path("profile"))
+        return Keyring(config._replace(path=directory / "profile", aes_rounds=self.aes_rounds))
 
 
 class Trace(NamedTuple):

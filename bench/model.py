@@ -1,0 +1,49 @@
+"""MODELLED microengine cycles and latency, beside the baseline engine and the LISPP paper."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.measure import Result, Target, UnavailableError
+from wireveil.model.calibration import FROZEN, PAPER_LATENCY_US, PAPER_MPPS
+from wireveil.model.estimate import Estimate
+from wireveil.model.toolchain import COMPILER
+from wireveil.model.workload import PAPER_POOLS, Experiment, run_experiment
+
+
+def _estimate(experiment: Experiment) -> Estimate:
+    return Estimate(run_experiment(experiment), FROZEN)
+
+
+def _beside(case: str, ours: Estimate, peer: Estimate, *limits: float) -> Iterator[Result]:
+    cycles, latency = (Target(limit, at_most=True) for limit in limits)
+    yield Result.of(f"{case}: own cycles", "cycles", [(ours.cycles, peer.cycles)], cycles)
+    latencies = [(ours.added_latency_us(), peer.added_latency_us())]
+    yield Result.of("  added latency", "us", latencies, latency)
+    yield Result.of("  whole packets", "Mpps", [(ours.mpps(), peer.mpps())])
+
+
+def _beside_the_paper(baseline: dict[int, Estimate]) -> Iterator[Result]:
+    def row(case: str, unit: str, modelled: float, published: float) -> Result:
+        return Result.of(case, unit, [(modelled, published)])
+
+    short = {family: _estimate(Experiment.of_the_paper(family, 3)) for family in baseline}
+    for family, estimate in baseline.items():
+        yield row(f"paper, fitted: IPv{family}", "Mpps", estimate.mpps(), PAPER_MPPS[family])
+        yield row("  added latency", "us", estimate.added_latency_us(), PAPER_LATENCY_US)
+    yield row("paper, predicted: 3 rounds, IPv6", "Mpps", short[6].mpps(), 4.5)
+    for family in baseline:
+        yield row(f"  3 rounds, IPv{family} latency", "us", short[family].added_latency_us(), 30)
+        yield row(f"  AES's share, IPv{family}", "%", 100 * baseline[family].aes_share, 54)
+
+
+def run(_directory: Path) -> Iterator[Result]:
+    if not shutil.which(COMPILER):
+        raise UnavailableError(f"it needs {COMPILER}")
+    baseline = {family: _estimate(Experiment.of_the_paper(family)) for family in PAPER_POOLS}
+    ipv4, ipv6 = (Experiment(prefix, "auto", "per-flow") for prefix in PAPER_POOLS.values())
+    yield from _beside("IPv4 /24", _estimate(ipv4), baseline[4], 0.1, 0.1)
+    yield from _beside("IPv6 /64", _estimate(ipv6), baseline[6], 0.7, 0.25)
+    roomy = _estimate(ipv6._replace(lmem_tables=2))
+    yield from _beside("IPv6 /64, two T-tables", roomy, baseline[6], 0.7, 0.25)
+    yield from _beside_the_paper(baseline)

@@ -1,0 +1,145 @@
+"""The cycle model counts what really runs, and its constants still fit the paper."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.needs import need_tools
+from wireveil.device.registers import Registers
+from wireveil.errors import WireveilError
+from wireveil.image.build import build_image
+from wireveil.model import chip, toolchain
+from wireveil.model.calibration import FROZEN, PAPER_LATENCY_US, PAPER_MPPS, fit
+from wireveil.model.emulator import EmulatedCard
+from wireveil.model.estimate import Estimate
+from wireveil.model.measured import measure
+from wireveil.model.report import as_text
+from wireveil.model.tracer import Tracer
+from wireveil.model.workload import Experiment, flow_frames, run_experiment
+
+
+@pytest.fixture(autouse=True)
+def _compiler():
+    need_tools(toolchain.COMPILER)
+
+
+def keyed_card(site, **defines):
+    card, keyring = EmulatedCard(toolchain.link_image(defines, site.directory)), site.keyring()
+    registers = Registers(card)
+    registers.load(build_image(keyring, keyring.config.epoch_at(1772373900), registers.control))
+    return card, [
+        frame for pool in keyring.config.pools for frame in flow_frames(pool.prefix.network, 4)
+    ]
+
+
+def test_the_profiled_image_translates_as_the_host_does(site):
+    card, frames = keyed_card(site, WV_PROFILED=1)
+    tracer = Tracer(card)
+    assert [tracer.trace(frame) for frame in frames] == site.rewrite(frames)
+
+
+def test_the_tracer_counts_a_program_whose_cost_is_known(tmp_path):
+    (tmp_path / "plugin.s").write_text("""
+        .set noreorder
+        .globl wv_runtime_receive
+        .type wv_runtime_receive, @function
+    wv_runtime_receive:
+        li $8, 3
+    1:  lui $9, 0x0100      # Local Memory
+        srl $10, $8, 2
+        andi $10, $10, 4    # one instruction with the shift
+        lw $11, 0($9)       # one slot after its pointer: waits two
+        lui $9, 0x0200      # CLS
+        lw $11, 0($9)
+        addiu $8, $8, -1
+        bnez $8, 1b
+        nop
+        jr $31
+        nop
+        .size wv_runtime_receive, . - wv_runtime_receive
+        .section .lmem.0, "aw"
+        .word 0
+        .section .cls.0, "aw"
+        .word 0
+    """)
+    io = toolchain.RUNTIME[1]
+    options = "-O2 -G0 -fno-pic -mno-abicalls -ffreestanding -nostdlib -static -Wl,--build-id=none"
+    command = [toolchain.COMPILER, *options.split(), *toolchain.include_options(tmp_path)]
+    subprocess.run([*command, "-c", "plugin.s"], cwd=tmp_path, check=True)
+    link = [
+        "-T",
+        toolchain.LINKER_SCRIPT,
+        "plugin.o",
+        io,
+        "-Wl,--defsym=wv_runtime_check_transfer=0",
+    ]
+    subprocess.run([*command, *link, "-o", "image"], cwd=tmp_path, check=True)
+    tracer = Tracer(EmulatedCard(tmp_path / "image"))
+    tracer.trace(b"")
+    expected = {"instructions": 26, "fused_shifts": 3, "pointer_waits": 6, "taken_branches": 2}
+    assert tracer.events["leave"] == {**expected, "lmem": 3, "cls": 3}
+    assert chip.own_cycles(tracer.events["leave"]) == 26 - 3 + 6 + 2 * 3 + 3 * 2
+
+
+def test_threads_hide_waits_until_all_four_are_waiting():
+    ceiling = 54 * 633 / 1000
+    assert chip.mpps(1000, 0) == pytest.approx(ceiling)
+    assert 0.97 * ceiling < chip.mpps(1000, 1000) < ceiling
+    assert chip.mpps(1000, 999_000) == pytest.approx(4 * ceiling / 1000, rel=0.001)
+
+
+def test_the_frozen_constants_still_give_the_figures_they_were_fitted_to():
+    traces = {family: run_experiment(Experiment.of_the_paper(family)) for family in PAPER_MPPS}
+    for constants, tolerance in ((fit(traces), 0.02), (FROZEN, 0.05)):
+        for family, trace in traces.items():
+            estimate = Estimate(trace, constants)
+            assert estimate.mpps() == pytest.approx(PAPER_MPPS[family], rel=tolerance)
+            assert estimate.added_latency_us() == pytest.approx(PAPER_LATENCY_US, rel=tolerance)
+
+
+def test_json_is_labelled_and_adds_up(site):
+    profile = json.loads(site.run("profile", "--family=4", "--engine=round-table", "--json").stdout)
+    stages = profile["stages"]
+    assert (profile["source"], profile["engine"]) == ("model", "round-table")
+    assert sum(stage["cycles"] for stage in stages.values()) == pytest.approx(
+        profile["cycles"], abs=3
+    )
+    assert 8 <= stages["cipher"]["counts"]["imem"] < 8.6
+    low, high = profile["added_latency_us_range"]
+    assert low < profile["added_latency_us"] < high
+    assert profile["mpps_range"][0] <= profile["mpps"] <= profile["mpps_range"][1]
+
+
+def test_a_table_and_a_chart(site):
+    done = site.run("profile", "--family=6", "--engine=baseline", "--aes-rounds=3", "--chart=c.svg")
+    assert done.stdout.startswith("Modelled, not measured: IPv6, baseline engine")
+    assert "<svg" in (site.directory / "c.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--family=6 --engine=round-table", "up to 40 bits"),
+        ("--aes-rounds=2", "3<=x<=10"),
+        ("--lmem-tables=3 --cls-tables=3", "between 1 and 4"),
+    ],
+)
+def test_what_cannot_be_profiled(site, options, message):
+    assert message in site.run("profile", *options.split(), status=2).stderr
+
+
+def test_a_cards_own_counters(site):
+    """In the stand-in, each reading of the clock is one tick later."""
+    card, frames = keyed_card(site.configure(mapping="paper"), WV_TIMESTAMPS=1)
+    profile = measure(card, lambda: [card.receive(frame) for frame in frames])
+    assert (profile["source"], profile["packets"], profile["cycles"]) == (
+        "card",
+        len(frames),
+        5 * 16,
+    )
+    assert as_text(profile).startswith("Measured on the card, over 8 packets")
+    with pytest.raises(WireveilError, match="no packet"):
+        measure(card, lambda: None)
+    with pytest.raises(WireveilError, match="TIMESTAMPS=1"):
+        measure(keyed_card(site)[0], lambda: None)
