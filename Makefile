@@ -8,12 +8,12 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 BUILD_PACKAGES := gcc libc6-dev pkg-config python3-venv python3-dev ca-certificates libdpdk-dev
 DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy
-TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping time \
+TEST_PACKAGES := $(DEMO_PACKAGES) git tshark ethtool iputils-ping traceroute time \
 	clang lld qemu-user gcc-mips-linux-gnu libc6-dev-mips-cross
 BENCH_PACKAGES := iproute2 dpdk-dev ethtool iperf3 sockperf tcpreplay time gcc-mips-linux-gnu
 
 SOURCES := $(shell find firmware host-tools microc tables -name __pycache__ -prune -o -type f -print)
-C_FILES := $(shell find firmware microc tests -name '*.[ch]' -o -name '*.inc')
+C_FILES := $(shell find firmware microc tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
 
 .PHONY: all demo test lint format bench clean
 all: .venv/installed

@@ -14,6 +14,7 @@ data_plane_sources = files(
   'host/burst.c',
   'host/engines/engines.c',
   'host/engines/round_table.c',
+  'host/hold.c',
 )
 if host_machine.cpu_family() == 'x86_64'
   data_plane_sources += files(

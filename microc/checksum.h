@@ -21,7 +21,7 @@ wv_checksum_fold(uint64_t sum)
 }
 
 /* These write a field and return the change. */
-WV_INLINE uint64_t
+WV_ONE_COPY uint64_t
 wv_edit16(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     uint32_t old = wv_read16(packet, at);

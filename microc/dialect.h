@@ -49,6 +49,13 @@ typedef unsigned long wv_offset;
 
 #endif
 
+/* Inlined for speed on a host; one copy where the code store is small. */
+#if defined(__NFP_LANG_MICROC) || defined(WV_SMALL_CODE_STORE)
+#define WV_ONE_COPY WV_OUTLINE
+#else
+#define WV_ONE_COPY WV_INLINE
+#endif
+
 #define WV_LIKELY(condition) (!WV_UNLIKELY(!(condition)))
 
 #endif

@@ -19,7 +19,16 @@ struct wv_ip {
     uint32_t transport; /* Where that protocol's header starts. */
     uint32_t end;       /* Where the datagram ends, by its length field. */
     uint32_t fragment;
+    uint32_t
+        id_at; /* The identification; 0 in IPv6 with no fragment header. */
 };
+
+/* Where the part that is cut into fragments starts. */
+WV_INLINE uint32_t
+wv_fragment_data_at(WV_LMEM const struct wv_ip *ip)
+{
+    return ip->ipv6 ? ip->id_at + 4 : ip->transport;
+}
 
 /* The two come mixed, so a host must not branch on which it is. */
 WV_INLINE uint32_t
@@ -29,7 +38,7 @@ wv_is_tcp_or_udp(uint32_t protocol)
            ((1u << WV_PROTOCOL_TCP | 1u << WV_PROTOCOL_UDP) >> protocol & 1);
 }
 
-WV_INLINE uint32_t
+WV_ONE_COPY uint32_t
 wv_ip_address_at(WV_LMEM const struct wv_ip *ip, uint32_t end)
 {
     return ip->at +
@@ -39,7 +48,7 @@ wv_ip_address_at(WV_LMEM const struct wv_ip *ip, uint32_t end)
 /* Whether the fixed header is there and of its version.
  * Returns 0 or a reason; until it returns 0, nobody knows whose packet it is.
  */
-WV_INLINE uint32_t
+WV_ONE_COPY uint32_t
 wv_ip_check(WV_LMEM struct wv_packet *packet, WV_LMEM const struct wv_ip *ip)
 {
     if (WV_UNLIKELY(ip->at + (ip->ipv6 ? WV_IPV6_SIZE : WV_IPV4_SIZE) >
@@ -91,6 +100,7 @@ wv_ipv4_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
     ip->protocol = wv_read8(packet, ip->at + WV_IPV4_PROTOCOL);
     ip->transport = ip->at + header_size;
     ip->end = ip->at + size;
+    ip->id_at = ip->at + WV_IPV4_ID;
     ip->fragment = WV_WHOLE;
     if (WV_UNLIKELY(fragment))
         ip->fragment =
@@ -154,8 +164,9 @@ wv_ipv6_walk_extensions(WV_LMEM struct wv_packet *packet,
         if (ip->protocol == WV_PROTOCOL_FRAGMENT) {
             uint32_t position = wv_read16(packet, at + 2);
 
-            if (ip->fragment != WV_WHOLE)
+            if (ip->id_at)
                 return WV_REASON_MALFORMED;
+            ip->id_at = at + 4;
             /* With neither, it is atomic: a whole packet (RFC 6946). */
             if (position & 0xfff8)
                 ip->fragment = WV_LATER_FRAGMENT;
@@ -180,12 +191,13 @@ wv_ipv6_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
     ip->transport = ip->at + WV_IPV6_SIZE;
     ip->end = ip->transport + wv_read16(packet, ip->at + WV_IPV6_LENGTH);
     ip->fragment = WV_WHOLE;
+    ip->id_at = 0;
     return wv_ipv6_walk_extensions(packet, ip);
 }
 
 /* Fills in the rest of a header that passed wv_ip_check(). Returns 0, or the
  * reason why it cannot be translated. */
-WV_RARE uint32_t
+WV_OUTLINE uint32_t
 wv_ip_parse(WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_ip *ip)
 {
     return ip->ipv6 ? wv_ipv6_parse(packet, ip) : wv_ipv4_parse(packet, ip);

@@ -27,6 +27,9 @@ WV_INLINE void wv_write16(WV_LMEM struct wv_packet *packet, wv_offset at,
 WV_INLINE void wv_write32(WV_LMEM struct wv_packet *packet, wv_offset at,
                           uint32_t value);
 
+/* When it arrived, on a clock that wraps. */
+WV_INLINE uint32_t wv_milliseconds(WV_LMEM struct wv_packet *packet);
+
 /* The hot path's way to the same bytes: word `index`, at most 14, from
  * `network`. It may set only words of an IP header without options and of the
  * whole TCP or UDP header behind it. */

@@ -41,6 +41,20 @@ WV_INLINE WV_LMEM const struct wv_schedule *
 wv_schedule_hold(WV_LMEM struct wv_worker *worker, uint32_t slot);
 WV_INLINE void wv_schedule_release(WV_LMEM struct wv_worker *worker);
 
+/* The fragment cache's words. They start as 0, outlive any configuration, and
+ * are touched only under the lock that is the first word of their set. */
+WV_INLINE void wv_state_lock(WV_LMEM struct wv_worker *worker, uint32_t index);
+WV_INLINE void wv_state_unlock(WV_LMEM struct wv_worker *worker,
+                               uint32_t index);
+WV_INLINE uint32_t wv_state_word(WV_LMEM struct wv_worker *worker,
+                                 uint32_t index);
+WV_INLINE void wv_state_set(WV_LMEM struct wv_worker *worker, uint32_t index,
+                            uint32_t value);
+
+/* Where another thread may still be on an earlier packet, gives it a moment
+ * and returns 1, until it has been asked too many `times`. */
+WV_INLINE uint32_t wv_wait_for_others(uint32_t times);
+
 /* Counts one packet of `size` bytes under a WV_REASON. */
 WV_INLINE void wv_count(WV_LMEM struct wv_worker *worker, uint32_t inbound,
                         uint32_t reason, uint32_t size);

@@ -46,6 +46,7 @@ enum wv_header_layout {
     WV_ETHERNET_SIZE = 14,
     WV_VLAN_SIZE = 4,
 
+    WV_IPV4_ID = 4,
     WV_IPV4_FLAGS = 6,
     WV_IPV4_PROTOCOL = 9,
     WV_IPV4_CHECKSUM = 10,

@@ -23,11 +23,11 @@ EXEMPT = ["198.51.100.1", "198.51.100.64/30", "198.51.100.10:8443/tcp", "198.51.
 
 def ask(device, addresses, ports, inbound=0, protocol=6):
     """IPv4 look-ups in bulk; the columns are those of struct wv_query."""
-    queries = np.zeros((len(addresses), 10), np.uint32)
-    queries[:, :4] = inbound, 0, protocol, 443
-    queries[:, 4], queries[:, 8] = addresses, ports
+    queries = np.zeros((len(addresses), 14), np.uint32)
+    queries[:, [0, 2, 7]] = inbound, protocol, 443
+    queries[:, 8], queries[:, 12] = addresses, ports
     native.lookup(device.address, queries.ctypes.data, len(queries))
-    return queries[:, 4], queries[:, 8], queries[:, 9]
+    return queries[:, 8], queries[:, 12], queries[:, 13]
 
 
 def device_of(site):
@@ -59,17 +59,18 @@ def test_all_of_a_24_is_a_bijection(site, mapping, exempt):
     assert (back[out] == values).all()
     assert (why_back[out] == why_out).all()
 
-    expected = np.full(1 << 24, REASON.get(mapping, REASON["address-map"]), np.uint8)
+    expected = np.full(1 << 24, REASON[mapping], np.uint8)
+    if mapping == "per-flow":
+        expected[np.isin(ports, list(KEPT_PORTS))] = REASON["kept-port"]
     if mapping != "paper":
-        expected[np.isin(ports, list(KEPT_PORTS))] = REASON["address-map"]
         expected[np.isin(hosts, [0, 255])] = REASON["unusable-address"]
     if exempt:
         expected[np.isin(hosts, [1, 64, 65, 66, 67])] = REASON["exempt"]
         expected[[10 << 16 | 8443, 11 << 16 | 22]] = REASON["exempt"]
     assert (why_out == expected).all()
     assert (out == values)[why_out == REASON["exempt"]].all()
-    assert (out & 0xFFFF == ports)[why_out == REASON["address-map"]].all()
-    assert (out == values)[why_out <= REASON["address-map"]].mean() < 0.03
+    assert (out & 0xFFFF == ports)[np.isin(why_out, [REASON["paired"], REASON["kept-port"]])].all()
+    assert (out == values)[why_out <= REASON["kept-port"]].mean() < 0.03
 
 
 @pytest.mark.parametrize("cipher", ["ff3-1", "ff1"])
@@ -95,9 +96,12 @@ def test_mappings_follow_the_specification(site, prefix, mapping, cipher):
     hosts = [(chance.randrange(network.num_addresses), port) for port in ports]
     inside = [Endpoint(network[host], port) for host, port in hosts if oracle.allowed(host, port)]
     for remote in (443, 500):
-        outside = [a.endpoint for a in lookup.answer(inside, inbound=False, remote_port=remote)]
+        outside = [
+            a.endpoint
+            for a in lookup.answer(inside, inbound=False, remote=Endpoint(network[0], remote))
+        ]
         assert [(str(a), p) for a, p in outside] == [oracle.map(*e, remote) for e in inside]
-        back = lookup.answer(outside, inbound=True, remote_port=remote)
+        back = lookup.answer(outside, inbound=True, remote=Endpoint(network[0], remote))
         assert [answer.endpoint for answer in back] == inside
 
 

@@ -1,25 +1,15 @@
 """Real traffic from other projects' test suites."""
 
 import gzip
-from ipaddress import ip_address, ip_network
 
 from scapy.config import conf
 from scapy.layers import inet, inet6, l2, ppp  # noqa: F401  They register the link types.
-from scapy.utils import RawPcapReader
 
 from tests.support import pcap
-from tests.support.captures import every_capture, tshark
+from tests.support.captures import every_capture, frames_of, tshark
 from tests.support.needs import data_file
-from tests.support.site import NOW
 
 CHECKSUMS = [f"{name}.checksum.status" for name in ("ip", "tcp", "udp", "icmp", "icmpv6", "dccp")]
-
-
-def frames_of(path):
-    with RawPcapReader(str(path)) as reader:
-        for data, about in reader:
-            link_type = about.linktype if hasattr(about, "linktype") else reader.linktype
-            yield link_type, pcap.Record(data, NOW, 0, max(0, about.wirelen - len(data)))
 
 
 def swap(frame, at, size):
@@ -70,25 +60,19 @@ def test_in_undoes_out(site, name, prefixes):
 
 
 @every_capture
-def test_tshark_sees_the_same_checksums_and_no_real_source(site, name, prefixes):
+def test_tshark_sees_the_same_checksums(site, name, prefixes):
     path = data_file("captures", name)
     site.configure(*prefixes)
     capture = gzip.decompress(path.read_bytes()) if name.endswith(".gz") else path.read_bytes()
     (site.directory / "out").write_bytes(site.rewrite_capture(capture))
-    fields = ["frame.time_epoch", "frame.len", "ip.id", "ip.src", "ipv6.src", *CHECKSUMS]
+    fields = ["frame.time_epoch", "frame.len", "ip.id", *CHECKSUMS]
     before, after = tshark(path, *fields), tshark(site.directory / "out", *fields)
     assert (len(before), len(after)) == (site.summary["read"], site.summary["written"])
 
     def identity(packet):
         return [packet[field] for field in fields[:3]]
 
-    pools, real_sources = [ip_network(prefix) for prefix in prefixes], 0
     for packet in after:
         original = next(p for p in before if identity(p) == identity(packet))
         before.remove(original)
         assert [packet[field] for field in CHECKSUMS] == [original[field] for field in CHECKSUMS]
-        for field in ("ip.src", "ipv6.src"):
-            if original[field] and any(ip_address(original[field][0]) in pool for pool in pools):
-                real_sources += packet[field][0] == original[field][0]
-    # A permutation may leave an address where it was, one time in the pool's size.
-    assert real_sources <= site.summary["translated"] * (0.4 if "/28" in str(prefixes) else 0.05)

@@ -17,25 +17,28 @@
 /* With no socket to wait on: a full ring outlasts it at 10 Gbit/s. */
 #define NAP_NANOSECONDS 80000
 
-static unsigned
-forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
+static uint32_t
+milliseconds(const struct wv_forwarder *self)
 {
-    struct rte_mbuf *buffers[WV_BURST_SIZE];
-    const struct wv_queue *from = &self->ports[side].queue[queue];
+    return (uint32_t)(rte_rdtsc() / self->cycles_per_millisecond);
+}
+
+/* Takes frames that arrived on `side` through the data plane, and out. */
+static void
+translate_and_send(struct wv_forwarder *self, enum wv_side side,
+                   struct rte_mbuf **buffers, unsigned count, uint32_t arrival)
+{
     const struct wv_queue *to = &self->ports[!side].queue[self->number];
-    unsigned count =
-        rte_eth_rx_burst(from->device, from->index, buffers, WV_BURST_SIZE);
     unsigned kept = count, sent;
     uint64_t drops;
 
-    if (count == 0)
-        return 0;
     for (unsigned i = 0; i < count; i++) {
         struct wv_packet *packet = &self->burst.tasks[i].packet;
 
         packet->data = rte_pktmbuf_mtod(buffers[i], uint8_t *);
         packet->size = rte_pktmbuf_data_len(buffers[i]);
         packet->wire_size = rte_pktmbuf_pkt_len(buffers[i]);
+        packet->milliseconds = arrival;
         wv_front_end_parse(packet);
     }
     drops = wv_burst_run(&self->worker, &self->burst, count,
@@ -55,6 +58,43 @@ forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
         __atomic_fetch_add(&self->unsent[!side], kept - sent,
                            __ATOMIC_RELAXED);
     }
+}
+
+static void
+release_held(struct wv_forwarder *self)
+{
+    const struct wv_held *held;
+
+    while ((held = wv_hold_take(&self->hold, &self->worker))) {
+        struct rte_mbuf *buffer = rte_pktmbuf_alloc(self->pool);
+        void *data =
+            buffer ? rte_pktmbuf_append(buffer, (uint16_t)held->packet.size)
+                   : NULL;
+
+        if (data) {
+            memcpy(data, held->packet.data, held->packet.size);
+            translate_and_send(self, (enum wv_side)held->key.inbound, &buffer,
+                               1, held->packet.milliseconds);
+        } else {
+            rte_pktmbuf_free(buffer);
+            wv_count(&self->worker, held->key.inbound, WV_REASON_FRAGMENT_MISS,
+                     held->packet.wire_size);
+        }
+    }
+}
+
+static unsigned
+forward(struct wv_forwarder *self, enum wv_side side, unsigned queue)
+{
+    const struct wv_queue *from = &self->ports[side].queue[queue];
+    struct rte_mbuf *buffers[WV_BURST_SIZE];
+    unsigned count =
+        rte_eth_rx_burst(from->device, from->index, buffers, WV_BURST_SIZE);
+
+    if (count) {
+        translate_and_send(self, side, buffers, count, milliseconds(self));
+        release_held(self);
+    }
     return count;
 }
 
@@ -63,6 +103,8 @@ forward_all(struct wv_forwarder *self)
 {
     unsigned count = 0;
 
+    if (!wv_hold_is_empty(&self->hold))
+        wv_hold_expire(&self->hold, &self->worker, milliseconds(self));
     for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++) {
         for (unsigned q = self->number; q < self->ports[side].queues;
              q += self->step)
@@ -104,6 +146,8 @@ wv_forwarder_run(void *argument)
     uint64_t spin = rte_get_tsc_hz() / US_PER_S * SPIN_MICROSECONDS;
     uint64_t idle_since = 0;
 
+    self->cycles_per_millisecond = rte_get_tsc_hz() / MS_PER_S;
+    self->burst.hold = &self->hold;
     while (!__atomic_load_n(&self->stopping, __ATOMIC_RELAXED)) {
         if (forward_all(self))
             idle_since = 0;
@@ -114,5 +158,6 @@ wv_forwarder_run(void *argument)
         else
             sleep_until_traffic(self);
     }
+    wv_hold_clear(&self->hold, &self->worker);
     return 0;
 }

@@ -15,7 +15,10 @@ struct wv_forwarder {
     unsigned number, step;
     bool stopping;
     uint64_t unsent[WV_SIDES]; /* Refused by a full transmit queue. */
+    struct rte_mempool *pool;
+    uint64_t cycles_per_millisecond;
     struct wv_burst burst;
+    struct wv_hold hold;
 };
 
 /* Forwards until `stopping` is set. Its argument is the struct wv_forwarder.

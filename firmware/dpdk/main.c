@@ -19,7 +19,7 @@
 #include "forwarder.h"
 
 static struct wv_port ports[WV_SIDES];
-static struct wv_forwarder forwarders[WV_MAX_WORKERS];
+static struct wv_forwarder *forwarders;
 static unsigned workers;
 
 static bool
@@ -42,8 +42,17 @@ start_ports(unsigned mtu)
         if (!wv_port_queues_are_fixed(&ports[side]))
             ports[side].queues = workers;
     }
+    /* Zeroed, aligned, and taking no memory until fragments are held. */
+    forwarders =
+        mmap(NULL, workers * sizeof(*forwarders), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (forwarders == MAP_FAILED) {
+        perror("cannot allocate the workers");
+        return false;
+    }
     for (unsigned i = 0; i < workers; i++) {
         pools[i] = wv_buffers_create(ports, i, workers, mtu);
+        forwarders[i].pool = pools[i];
         if (!pools[i])
             return false;
     }

@@ -23,6 +23,35 @@ guess_inbound(struct wv_worker *worker, struct wv_packet *packet,
     return outbound_reason == WV_REASON_NOT_POOL;
 }
 
+uint32_t
+wv_burst_plan_one(struct wv_worker *worker, struct wv_task *task,
+                  enum wv_direction direction)
+{
+    task->inbound = direction == WV_EITHER_WAY
+                        ? guess_inbound(worker, &task->packet, &task->job)
+                        : direction;
+    return wv_lispp_plan_general(worker, &task->packet, &task->job,
+                                 task->inbound);
+}
+
+/* Holds a fragment that is early, and returns true; a first wakes its own. */
+static bool
+hold_if_early(struct wv_worker *worker, struct wv_hold *hold,
+              struct wv_task *task, uint32_t inbound)
+{
+    const struct wv_job *job = &task->job;
+    const uint32_t *sender = inbound ? job->remote.word : job->endpoint.word;
+    /* One IPv6 host has a whole /64 to send from. */
+    uint32_t hash = job->ip.ipv6 ? sender[3] * 31 + sender[2] : sender[0];
+    struct wv_hold_key key = {inbound, job->fragment_tag,
+                              hash * 0x9e3779b1 >> 16};
+
+    if (job->ip.fragment == WV_FIRST_FRAGMENT)
+        wv_hold_wake(hold, key.tag);
+    return job->reason == WV_REASON_FRAGMENT_MISS &&
+           wv_hold_add(hold, worker, &task->packet, key, task->note);
+}
+
 WV_INLINE void
 cipher_and_finish(struct wv_worker *worker, struct wv_lane **lanes,
                   size_t count, enum wv_direction direction)
@@ -60,7 +89,10 @@ run(struct wv_worker *worker, struct wv_burst *burst, unsigned count,
             inbound = task->inbound =
                 guess_inbound(worker, &task->packet, &task->job);
         reason = wv_lispp_plan(worker, &task->packet, &task->job, inbound);
-        wv_count(worker, inbound, reason, task->packet.wire_size);
+        if (WV_LIKELY(task->job.form < WV_FORM_GENERAL) ||
+            !task->job.fragment_tag || !burst->hold ||
+            !hold_if_early(worker, burst->hold, task, inbound))
+            wv_count(worker, inbound, reason, task->packet.wire_size);
         if (WV_LIKELY(reason < WV_FIRST_PASSED))
             *next_lane++ = &task->job.lane;
         else if (reason >= WV_FIRST_DROPPED)

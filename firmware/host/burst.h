@@ -5,6 +5,7 @@
 #define WV_BURST_H
 
 #include "engines/engines.h"
+#include "hold.h"
 #include "lispp/job.h"
 
 #define WV_BURST_SIZE WV_MAX_LANES
@@ -20,15 +21,23 @@ struct wv_task {
     struct wv_job job;
     struct wv_packet packet;
     uint32_t inbound;
+    const void
+        *note; /* If set, WV_HOLD_NOTE_SIZE bytes that are held with it. */
 };
 
 struct wv_burst {
     struct wv_task tasks[WV_BURST_SIZE];
+    struct wv_hold *hold; /* Without one, an early fragment is dropped. */
 };
 
 /* Translates and counts the first `count` packets, which a front end has
- * parsed, under one configuration. Returns a bit for each one to drop. */
+ * parsed, under one configuration. Returns a bit for each one not to send.
+ * Afterwards, wv_hold_take() may have fragments to run. */
 uint64_t wv_burst_run(struct wv_worker *worker, struct wv_burst *burst,
                       unsigned count, enum wv_direction direction);
+
+/* Plans a packet by the general path, inside a bank. It sets task->inbound. */
+uint32_t wv_burst_plan_one(struct wv_worker *worker, struct wv_task *task,
+                           enum wv_direction direction);
 
 #endif

@@ -24,6 +24,8 @@ struct wv_device {
     struct wv_control control;
     struct wv_worker_tally tallies[WV_MAX_WORKERS];
     _Alignas(64) uint32_t banks[2][WV_DEVICE_BANK_WORDS];
+    uint32_t fragments[WV_MAX_WORKERS]
+                      [WV_FRAGMENT_SETS * WV_FRAGMENT_SET_WORDS];
     uint32_t slots[2][WV_DEVICE_SLOT_WORDS];
     uint32_t overrun; /* A round table is read half a word past its end. */
 };

@@ -9,13 +9,14 @@ plan_query(struct wv_worker *worker, struct wv_job *job,
            const struct wv_query *query)
 {
     job->endpoint = query->endpoint;
+    job->remote = query->remote;
     job->ip.ipv6 = query->ipv6;
     job->ip.protocol = query->protocol;
     job->pool = wv_pool_find(worker, &job->endpoint, query->ipv6);
     if (!job->pool)
         return WV_REASON_NOT_POOL;
     return wv_lispp_choose(worker, job, query->inbound, query->ipv6,
-                           wv_transport_of(&job->ip), query->remote_port);
+                           wv_transport_of(&job->ip));
 }
 
 static void
@@ -60,6 +61,32 @@ wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
         }
     }
     wv_bank_count_out(&worker);
+}
+
+void
+wv_explain(struct wv_worker *worker, const struct wv_packet *packet,
+           enum wv_direction direction, struct wv_explanation *explanation)
+{
+    /* The plan overwrites this once it has both ends. */
+    struct wv_task task = {.packet = *packet,
+                           .job.remote.word[WV_ENDPOINT_PORT] = ~0u};
+    struct wv_job *job = &task.job;
+    struct wv_lane *lane = &job->lane;
+
+    wv_bank_enter(worker, wv_generation(worker));
+    job->reason = wv_burst_plan_one(worker, &task, direction);
+    explanation->as_it_came = job->endpoint;
+    walk(worker, &lane, job->reason < WV_FIRST_PASSED);
+    wv_bank_count_out(worker);
+    explanation->query =
+        (struct wv_query){task.inbound, job->ip.ipv6,  job->ip.protocol,
+                          job->remote,  job->endpoint, job->reason};
+    explanation->quoted = job->form == WV_FORM_QUOTED;
+    /* Judging an error that passes leaves its sender in the endpoint. */
+    explanation->has_ends =
+        job->remote.word[WV_ENDPOINT_PORT] != ~0u &&
+        (!explanation->quoted || job->reason < WV_FIRST_PASSED);
+    explanation->fragment = job->ip.fragment;
 }
 
 void

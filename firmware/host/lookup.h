@@ -4,17 +4,30 @@
 #ifndef WV_LOOKUP_H
 #define WV_LOOKUP_H
 
-#include "crypto/feistel.h"
-#include "endpoint.h"
+#include "burst.h"
 
 struct wv_query {
     uint32_t inbound;
     uint32_t ipv6;
     uint32_t protocol;
-    uint32_t remote_port;
+    struct wv_endpoint remote;
     struct wv_endpoint endpoint; /* Replaced, if the reason translates. */
     uint32_t reason;
 };
+
+/* What the data plane makes of one packet. */
+struct wv_explanation {
+    struct wv_query query; /* Its ends are set only if `has_ends`. */
+    struct wv_endpoint as_it_came;
+    uint32_t has_ends;
+    uint32_t quoted;
+    uint32_t fragment;
+};
+
+/* It neither changes nor counts the packet. */
+void wv_explain(struct wv_worker *worker, const struct wv_packet *packet,
+                enum wv_direction direction,
+                struct wv_explanation *explanation);
 
 /* Answers each query in place, by the rules and engines that packets take. */
 WV_EXPORT void wv_lookup(struct wv_device *device, struct wv_query *queries,

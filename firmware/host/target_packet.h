@@ -27,6 +27,7 @@ struct wv_packet {
     uint32_t wire_size;
     uint32_t ethertype;
     uint32_t network;
+    uint32_t milliseconds;
 };
 
 WV_INLINE uint32_t
@@ -59,6 +60,12 @@ wv_write32(struct wv_packet *packet, wv_offset at, uint32_t value)
 {
     ((struct wv_wire32 *)(packet->data + at))->value =
         __builtin_bswap32(value);
+}
+
+WV_INLINE uint32_t
+wv_milliseconds(struct wv_packet *packet)
+{
+    return packet->milliseconds;
 }
 
 WV_INLINE struct wv_header_word *

@@ -20,12 +20,17 @@ struct wv_worker {
     uint32_t *users;
     const uint32_t *bank;
     const uint32_t *slots;
+    /* Its own, so no lock is needed: a NIC sends a datagram's fragments to one
+     * queue. */
+    uint32_t *fragments;
 };
 
 WV_INLINE struct wv_worker
 wv_worker_of(struct wv_device *device, unsigned number)
 {
-    return (struct wv_worker){device, &device->tallies[number].tally, 0, 0, 0};
+    return (struct wv_worker){.device = device,
+                              .tally = &device->tallies[number].tally,
+                              .fragments = device->fragments[number]};
 }
 
 WV_INLINE uint32_t
@@ -88,6 +93,37 @@ WV_INLINE void
 wv_schedule_release(struct wv_worker *worker)
 {
     (void)worker;
+}
+
+WV_INLINE void
+wv_state_lock(struct wv_worker *worker, uint32_t index)
+{
+    (void)worker, (void)index;
+}
+
+WV_INLINE void
+wv_state_unlock(struct wv_worker *worker, uint32_t index)
+{
+    (void)worker, (void)index;
+}
+
+WV_INLINE uint32_t
+wv_state_word(struct wv_worker *worker, uint32_t index)
+{
+    return worker->fragments[index];
+}
+
+WV_INLINE void
+wv_state_set(struct wv_worker *worker, uint32_t index, uint32_t value)
+{
+    worker->fragments[index] = value;
+}
+
+WV_INLINE uint32_t
+wv_wait_for_others(uint32_t times)
+{
+    (void)times;
+    return 0;
 }
 
 WV_INLINE void

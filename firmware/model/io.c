@@ -83,6 +83,37 @@ mem_test_add(void *data, void *address, size_t size)
     }
 }
 
+/* With one thread, a lock that is taken would never be given back. */
+void
+mem_test_set(void *data, void *address, size_t size)
+{
+    uint32_t *bits = data, *word = address;
+
+    require(size == 4 && *word == 0);
+    *word = *bits;
+    *bits = 0;
+}
+
+void
+mem_read_atomic(void *data, void *address, size_t size)
+{
+    require(is_whole_words(size, 32) && (uintptr_t)address % 4 == 0);
+    copy(data, address, size);
+}
+
+void
+mem_write_atomic(void *data, void *address, size_t size)
+{
+    require(is_whole_words(size, 32) && (uintptr_t)address % 4 == 0);
+    copy(address, data, size);
+}
+
+void
+wv_io_sleep(unsigned int cycles)
+{
+    require(cycles < 1u << 20);
+}
+
 void
 mem_decr32(void *address)
 {

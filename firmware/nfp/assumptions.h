@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * What the plugin takes on trust from the P4 run time, because no public
- * source confirms it for SDK 6.1. docs/card.md says how each would show if it
- * were wrong. If the SDK differs, this is the file to change. */
+ * source confirms it for SDK 6.1. docs/firmware.md says how each would show if
+ * it were wrong. If the SDK differs, this is the file to change. */
 #ifndef WV_ASSUMPTIONS_H
 #define WV_ASSUMPTIONS_H
 
 #include <nfp.h>
+#include <nfp/me.h>
 #include <pif_plugin.h>
 
 #include "dialect.h"
@@ -53,6 +54,14 @@ wv_frame_now(void)
 #endif
     frame.mu = (__mem40 uint8_t *)((mu << 11) + start);
     return frame;
+}
+
+/* Assumption `shared-clock`: all microengines' timestamps agree to well within
+ * a second. At 633 MHz this unit is 0.83 ms, and at 800 MHz 0.66 ms. */
+WV_INLINE uint32_t
+wv_clock_milliseconds(void)
+{
+    return (uint32_t)(me_tsc_read() >> 15);
 }
 
 /* Assumption `header-fields`: a header's field of up to 32 bits is a member of

@@ -9,7 +9,7 @@
 
 #include "assumptions.h"
 
-WV_INLINE __mem40 uint8_t *
+WV_RARE __mem40 uint8_t *
 wv_frame_address(wv_offset at)
 {
     struct wv_frame frame = wv_frame_now();

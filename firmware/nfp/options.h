@@ -23,6 +23,11 @@
 #error "An image needs the t-table or the baseline engine."
 #endif
 
+/* A pool's `unlink` option. */
+#ifndef WV_WITH_UNLINK
+#define WV_WITH_UNLINK 0
+#endif
+
 /* AES T-tables, of 1 KiB each; see microc/crypto/aes_tables.h. */
 #ifndef WV_LMEM_TABLES
 #define WV_LMEM_TABLES 1

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * The externs of p4/wireveil.p4. nfp4build takes one C file, so this includes
- * all the rest. It has never been through nfcc: see docs/card.md. */
+ * all the rest. It has never been through nfcc: see docs/firmware.md. */
 #include "options.h"
 
 #include "generation.h"

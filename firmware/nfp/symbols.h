@@ -30,6 +30,7 @@
      WV_WITH_T_TABLE * WV_FEATURE_T_TABLE |                                   \
      WV_WITH_ROUND_TABLE * WV_FEATURE_ROUND_TABLE |                           \
      WV_WITH_BASELINE * WV_FEATURE_BASELINE |                                 \
+     WV_WITH_UNLINK * WV_FEATURE_UNLINK |                                     \
      WV_TIMESTAMPS * WV_FEATURE_TIMESTAMPS)
 
 WV_CHIP_IMEM uint32_t wv_control[WV_CONTROL_WORDS] = {
@@ -37,6 +38,8 @@ WV_CHIP_IMEM uint32_t wv_control[WV_CONTROL_WORDS] = {
     WV_CLS_BANK_WORDS, WV_CTM_SLOT_WORDS, WV_IMEM_SLOT_WORDS,
     WV_EMEM_SLOT_WORDS};
 WV_CHIP_IMEM uint32_t wv_tally[WV_TALLY_WORDS] = {0};
+WV_CHIP_EMEM uint32_t
+    wv_fragments[WV_FRAGMENT_SETS * WV_FRAGMENT_SET_WORDS] = {0};
 #if WV_TIMESTAMPS
 WV_CHIP_IMEM uint32_t wv_timing[WV_TIMING_WORDS] = {0};
 #endif

@@ -133,6 +133,13 @@ wv_write32(WV_LMEM struct wv_packet *packet, wv_offset at, uint32_t value)
 }
 
 WV_INLINE uint32_t
+wv_milliseconds(WV_LMEM struct wv_packet *packet)
+{
+    (void)packet;
+    return wv_clock_milliseconds();
+}
+
+WV_INLINE uint32_t
 wv_header_word(WV_LMEM struct wv_packet *packet, uint32_t index)
 {
     return packet->window[index];

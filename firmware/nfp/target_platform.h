@@ -97,12 +97,16 @@ wv_slot_word(struct wv_slot slot, uint32_t index)
 WV_OUTLINE void
 wv_pool_fetch(WV_LMEM struct wv_worker *worker, uint32_t offset)
 {
-    __xread uint32_t words[WV_POOL_WORDS];
-    uint32_t i;
+    /* In halves, since one transfer from CLS has 16 words at most. */
+    __xread uint32_t words[WV_POOL_WORDS / 2];
+    uint32_t done, i;
 
-    cls_read(words, &wv_banks[worker->bank + offset], sizeof(words));
-    for (i = 0; i < WV_POOL_WORDS; i++)
-        worker->pool[i] = words[i];
+    for (done = 0; done < WV_POOL_WORDS; done += WV_POOL_WORDS / 2) {
+        cls_read(words, &wv_banks[worker->bank + offset + done],
+                 sizeof(words));
+        for (i = 0; i < WV_POOL_WORDS / 2; i++)
+            worker->pool[done + i] = words[i];
+    }
     worker->pool_offset = offset;
 }
 
@@ -130,5 +134,6 @@ wv_count(WV_LMEM struct wv_worker *worker, uint32_t inbound, uint32_t reason,
 }
 
 #include "schedule_cache.h"
+#include "shared_state.h"
 
 #endif

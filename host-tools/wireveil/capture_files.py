@@ -18,7 +18,9 @@ _GZIP_FIRST_BYTE = b"\x1f"
 
 
 class CaptureFiles(ExitStack):
-    def __init__(self, source: str, target: str, protected: Iterable[Path]) -> None:
+    def __init__(
+        self, source: str, target: str = os.devnull, protected: Iterable[Path] = ()
+    ) -> None:
         super().__init__()
         self.source_name = "standard input" if source == PIPE else source
         self._source, self._target, self._protected = source, target, protected

@@ -18,7 +18,7 @@ AES_KEY_BYTES = (16, 24, 32)
 _TREE_DEPTH = 64
 _MAX_KEY_FILE_BYTES = 4096
 
-Purpose = Literal["flow", "address"]
+Purpose = Literal["flow", "address", "unlink", "shuffle"]
 
 
 class CipherKey(NamedTuple):

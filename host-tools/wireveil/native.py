@@ -20,6 +20,16 @@ class Symbol(ctypes.Structure):
     )
 
 
+class Explanation(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint32) for name in ("inbound", "ipv6", "protocol")),
+        *((name, c_uint32 * 5) for name in ("remote", "endpoint")),
+        ("reason", c_uint32),
+        ("as_it_came", c_uint32 * 5),
+        *((name, c_uint32) for name in ("has_ends", "quoted", "fragment")),
+    )
+
+
 class RewriteState(ctypes.Structure):
     _fields_ = (
         ("first_second", c_int64),
@@ -30,6 +40,8 @@ class RewriteState(ctypes.Structure):
         ("consumed", c_size_t),
         ("produced", c_size_t),
         ("damage", c_char_p),
+        ("watched", c_uint64),
+        ("explanation", Explanation),
     )
 
 

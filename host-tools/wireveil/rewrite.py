@@ -15,6 +15,7 @@ from wireveil.keyring import Keyring
 # Small enough that a buffer is read, translated and written within the cache.
 _READ_BYTES = 256 << 10
 _MAX_BLOCK_BYTES = 16 << 20
+_HELD_BYTES = 4 << 20
 _NEEDS_KEYS, _DAMAGED = 1, 2
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 
@@ -28,11 +29,15 @@ class Direction(IntEnum):
 class Rewriter:
     """Rewrites one capture, keying each packet by its own time."""
 
-    def __init__(self, keyring: Keyring, direction: Direction, *, by_port: bool = False) -> None:
+    def __init__(
+        self, keyring: Keyring, direction: Direction, *, by_port: bool = False, watched: int = 0
+    ) -> None:
         self._device = OfflineDevice(keyring)
         self._direction, self._by_port = direction, by_port
         # No second fits until the first packet has asked for its keys.
-        self._state = native.RewriteState(first_second=_LATEST, last_second=_EARLIEST)
+        self._state = native.RewriteState(
+            first_second=_LATEST, last_second=_EARLIEST, watched=watched
+        )
         self._started = False
         if not keyring.config.rotates:
             self._change_keys()
@@ -41,6 +46,11 @@ class Rewriter:
     def notes_left_out(self) -> int:
         return int(self._state.notes)
 
+    @property
+    def explanation(self) -> native.Explanation:
+        """Of the packet whose number, from 1, is `watched`."""
+        return native.Explanation.from_buffer_copy(self._state.explanation)
+
     def summary(self) -> dict[str, Any]:
         return self._device.registers.counters().summary()
 
@@ -48,7 +58,7 @@ class Rewriter:
         """On damage it raises InputError, after writing every packet before it."""
         capacity = _MAX_BLOCK_BYTES + _READ_BYTES
         pending = memoryview(mmap.mmap(-1, capacity))
-        output = memoryview(mmap.mmap(-1, 2 * capacity + 256))
+        output = memoryview(mmap.mmap(-1, 2 * (capacity + _HELD_BYTES) + (1 << 20)))
         handle = native.rewrite_new(self._device.address, self._direction, self._by_port)
         if not handle:
             raise MemoryError

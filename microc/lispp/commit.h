@@ -6,6 +6,7 @@
 #define WV_LISPP_COMMIT_H
 
 #include "lispp/plain.h"
+#include "lispp/transport.h"
 
 /* Rewrites job->ip and its transport header, and returns the change that all
  * of it makes to a checksum further out. */
@@ -60,11 +61,19 @@ wv_lispp_finish_general(WV_LMEM struct wv_worker *worker,
                         WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_job *job, uint32_t inbound)
 {
-    uint64_t change;
+    uint64_t change = 0;
 
-    if (!wv_lispp_settle(worker, job, job->ip.ipv6))
+    if (!wv_lispp_settle_shared(worker, job, job->ip.ipv6))
         return 0;
-    change = wv_lispp_commit_headers(packet, job);
+#if WV_WITH_UNLINK
+    if (job->reason != WV_REASON_ERROR_SOURCE) {
+        uint32_t unlinking = wv_pool_at(worker, job->pool)->unlinking;
+
+        if (unlinking)
+            change = wv_unlink(worker, packet, job, unlinking, inbound);
+    }
+#endif
+    change += wv_lispp_commit_headers(packet, job);
     if (job->form == WV_FORM_QUOTED)
         wv_lispp_commit_error(packet, job, inbound, change);
     return 1;
@@ -82,7 +91,7 @@ wv_lispp_finish(WV_LMEM struct wv_worker *worker,
             return 0;
         wv_lispp_commit_plain(packet, job, inbound, 0);
     } else if (WV_LIKELY(job->form == WV_FORM_PLAIN_IPV6)) {
-        if (WV_UNLIKELY(!wv_lispp_settle(worker, job, 1)))
+        if (WV_UNLIKELY(!wv_lispp_settle_shared(worker, job, 1)))
             return 0;
         wv_lispp_commit_plain(packet, job, inbound, 1);
     } else {

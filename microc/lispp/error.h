@@ -47,7 +47,12 @@ wv_lispp_plan_foreign_error(WV_LMEM struct wv_worker *worker,
     uint32_t quoted_at = wv_ip_address_at(&job->ip, WV_SOURCE);
     uint32_t quoted;
 
-    if (inbound || quoted_at + (job->ip.ipv6 ? 16 : 4) > packet->size)
+    if (inbound)
+        return own;
+    /* The rest of its quote would follow in fragments that nobody reads. */
+    if (job->outer.fragment != WV_WHOLE)
+        return WV_REASON_ICMP_QUOTE;
+    if (quoted_at + (job->ip.ipv6 ? 16 : 4) > packet->size)
         return own;
     quoted = wv_lispp_judge_address(worker, packet, job, quoted_at,
                                     WV_REASON_ICMP_QUOTE);
@@ -103,11 +108,10 @@ wv_lispp_plan_error(WV_LMEM struct wv_worker *worker,
                          wv_ip_address_at(&job->outer, WV_DESTINATION), ipv6))
         return WV_REASON_ICMP_QUOTE;
     if (!fault && job->outer.fragment != WV_WHOLE)
-        fault = WV_REASON_FRAGMENT;
+        fault = WV_REASON_ICMP_QUOTE;
     if (!fault &&
         (wv_ip_check(packet, &job->ip) || wv_ip_parse(packet, &job->ip) ||
-         job->ip.transport > job->outer.end ||
-         job->ip.fragment == WV_LATER_FRAGMENT))
+         job->ip.transport > job->outer.end))
         fault = WV_REASON_ICMP_QUOTE;
 
     if (fault)

@@ -11,6 +11,11 @@
 #include "ip.h"
 #include "link.h"
 
+/* A card's image may leave it out, to fit its code store. */
+#ifndef WV_WITH_UNLINK
+#define WV_WITH_UNLINK 1
+#endif
+
 enum wv_form {
     WV_FORM_PLAIN_IPV4,
     WV_FORM_PLAIN_IPV6,
@@ -22,6 +27,7 @@ struct wv_job {
     struct wv_lane lane;
     /* The subscriber's end: as it came, then as it will leave. */
     struct wv_endpoint endpoint;
+    struct wv_endpoint remote;
     uint32_t pool;   /* The offset of its record. */
     uint32_t reason; /* The rule, once there is one. */
     uint32_t form;
@@ -32,6 +38,12 @@ struct wv_job {
     uint32_t address_at;
     uint32_t port_at;     /* 0: the protocol has none. */
     uint32_t checksum_at; /* 0: none to mend. */
+    uint32_t
+        fragment_tag; /* Names the datagram; 0 unless the cache was used. */
+#if WV_WITH_UNLINK
+    uint32_t timestamp_at; /* 0: none to mask. */
+    uint32_t port_as_it_came;
+#endif
 
     struct wv_ip outer; /* The error's own header. */
     struct wv_link link;

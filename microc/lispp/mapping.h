@@ -39,52 +39,73 @@ wv_transport_of(WV_LMEM const struct wv_ip *ip)
     return WV_TRANSPORT_UNKNOWN;
 }
 
+/* job->remote needs an address only if the pool lists remote ones. */
+WV_INLINE uint32_t
+wv_lispp_remote_class(WV_LMEM struct wv_worker *worker,
+                      WV_LMEM const struct wv_pool *pool,
+                      WV_LMEM const struct wv_job *job, uint32_t ipv6,
+                      uint32_t transport)
+{
+    uint32_t by_port = WV_REMOTE_ORDINARY;
+    uint32_t by_address;
+
+    if (transport <= WV_TRANSPORT_OTHER_PORTS)
+        by_port = wv_pool_remote_port(worker, pool,
+                                      job->remote.word[WV_ENDPOINT_PORT]);
+    if (transport != WV_TRANSPORT_TCP_UDP && by_port == WV_REMOTE_UNPROTECTED)
+        by_port = WV_REMOTE_ORDINARY;
+    if (WV_LIKELY(!pool->remotes))
+        return by_port;
+    by_address = wv_remotes_find(worker, pool->remotes, &job->remote, ipv6,
+                                 job->ip.protocol);
+    return by_address > by_port ? by_address : by_port;
+}
+
 WV_INLINE uint32_t
 wv_lispp_rule(WV_LMEM struct wv_worker *worker,
               WV_LMEM const struct wv_pool *pool,
               WV_LMEM const struct wv_job *job, uint32_t ipv6,
-              uint32_t transport, uint32_t remote_port)
+              uint32_t transport)
 {
     WV_LMEM const struct wv_endpoint *endpoint = &job->endpoint;
-    uint32_t remote = WV_REMOTE_ORDINARY;
+    uint32_t remote =
+        wv_lispp_remote_class(worker, pool, job, ipv6, transport);
 
     if (wv_pool_exempts(worker, pool, endpoint, ipv6, job->ip.protocol))
         return WV_REASON_EXEMPT;
+    if (WV_UNLIKELY(remote >= WV_REMOTE_UNPROTECTED))
+        return remote == WV_REMOTE_BYPASS ? WV_REASON_BYPASS
+                                          : WV_REASON_REMOTE_PORT;
     if (transport == WV_TRANSPORT_UNKNOWN)
         return WV_REASON_PROTOCOL;
-    if (transport <= WV_TRANSPORT_OTHER_PORTS)
-        remote = wv_pool_remote_port(worker, pool, remote_port);
-    if (WV_UNLIKELY(remote == WV_REMOTE_UNPROTECTED) &&
-        transport == WV_TRANSPORT_TCP_UDP)
-        return WV_REASON_REMOTE_PORT;
     if (WV_UNLIKELY(pool->mapping == WV_MAPPING_PAPER))
         return transport == WV_TRANSPORT_TCP_UDP ? WV_REASON_PAPER
                                                  : WV_REASON_PROTOCOL;
     if (WV_UNLIKELY(wv_pool_reserves(pool, endpoint, ipv6)))
         return WV_REASON_UNUSABLE_ADDRESS;
-    if (WV_UNLIKELY(pool->mapping == WV_MAPPING_PAIRED ||
-                    remote == WV_REMOTE_PAIRED) ||
-        transport == WV_TRANSPORT_PORTLESS)
-        return WV_REASON_ADDRESS_MAP;
+    if (WV_UNLIKELY(pool->mapping == WV_MAPPING_PAIRED))
+        return WV_REASON_PAIRED;
+    if (WV_UNLIKELY(remote == WV_REMOTE_PAIRED))
+        return WV_REASON_PAIRED_REMOTE;
+    if (transport == WV_TRANSPORT_PORTLESS)
+        return WV_REASON_PORTLESS;
     if (transport != WV_TRANSPORT_ECHO &&
         WV_UNLIKELY(wv_pool_keeps_port(worker, pool,
                                        endpoint->word[WV_ENDPOINT_PORT])))
-        return WV_REASON_ADDRESS_MAP;
+        return WV_REASON_KEPT_PORT;
     return WV_REASON_PER_FLOW;
 }
 
 /* Chooses the rule for job->endpoint in job->pool, and loads the lane if that
  * rule translates. Returns the rule's reason. */
-WV_INLINE uint32_t
+WV_ONE_COPY uint32_t
 wv_lispp_choose(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
-                uint32_t inbound, uint32_t ipv6, uint32_t transport,
-                uint32_t remote_port)
+                uint32_t inbound, uint32_t ipv6, uint32_t transport)
 {
     WV_LMEM const struct wv_pool *pool = wv_pool_at(worker, job->pool);
     WV_LMEM const uint32_t *word = job->endpoint.word;
     WV_LMEM struct wv_lane *lane = &job->lane;
-    uint32_t reason =
-        wv_lispp_rule(worker, pool, job, ipv6, transport, remote_port);
+    uint32_t reason = wv_lispp_rule(worker, pool, job, ipv6, transport);
 
     if (reason <= WV_REASON_PAPER) {
         /* address || port. The 16 bits that fall off are never host bits. */
@@ -98,7 +119,7 @@ wv_lispp_choose(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
         }
         lane->shape = pool->flow.shape | inbound << WV_SHAPE_DECRYPT_SHIFT;
         lane->slot = pool->flow.slot;
-    } else if (reason == WV_REASON_ADDRESS_MAP) {
+    } else if (reason <= WV_REASON_PORTLESS) {
         lane->value[0] = word[0];
         lane->value[1] = word[1];
         lane->value[2] = word[2];
@@ -135,7 +156,7 @@ wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
         if (WV_UNLIKELY(wv_pool_keeps_port(worker, pool, port)) &&
             !wv_is_icmp(job->ip.protocol, ipv6))
             return 0;
-    } else if (job->reason == WV_REASON_ADDRESS_MAP) {
+    } else if (job->reason <= WV_REASON_PORTLESS) {
         word[0] = value[0];
         word[1] = value[1];
         word[2] = value[2];
@@ -146,6 +167,14 @@ wv_lispp_settle(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_job *job,
     return !wv_pool_reserves(pool, &job->endpoint, ipv6) &&
            !wv_pool_exempts(worker, pool, &job->endpoint, ipv6,
                             job->ip.protocol);
+}
+
+/* For all but plain IPv4, whose every cycle counts. */
+WV_ONE_COPY uint32_t
+wv_lispp_settle_shared(WV_LMEM struct wv_worker *worker,
+                       WV_LMEM struct wv_job *job, uint32_t ipv6)
+{
+    return wv_lispp_settle(worker, job, ipv6);
 }
 
 #endif

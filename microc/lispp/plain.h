@@ -8,6 +8,9 @@
 
 #include "lispp/mapping.h"
 
+/* In place of a reason: take the general path after all. */
+#define WV_NOT_PLAIN WV_REASON_COUNT
+
 /* These two count in words. */
 WV_INLINE uint32_t
 wv_plain_ports_at(uint32_t ipv6)
@@ -84,6 +87,7 @@ wv_lispp_plan_plain(WV_LMEM struct wv_worker *worker,
     uint32_t last = ipv6 ? 3 : 0;
     uint32_t ports = wv_plain_own_port_first(
         wv_header_word(packet, wv_plain_ports_at(ipv6)), inbound);
+    WV_LMEM const struct wv_pool *pool;
     uint32_t i;
 
     job->ip.protocol = wv_plain_protocol(packet, ipv6);
@@ -95,8 +99,17 @@ wv_lispp_plan_plain(WV_LMEM struct wv_worker *worker,
     job->pool = wv_pool_find(worker, &job->endpoint, ipv6);
     if (WV_UNLIKELY(!job->pool))
         return WV_REASON_NOT_POOL;
-    return wv_lispp_choose(worker, job, inbound, ipv6, WV_TRANSPORT_TCP_UDP,
-                           ports & 0xffff);
+    pool = wv_pool_at(worker, job->pool);
+    if (WV_UNLIKELY(pool->remotes | pool->unlinking)) {
+        if (pool->unlinking)
+            return WV_NOT_PLAIN;
+        address_at = wv_plain_address_at(!inbound, ipv6);
+        for (i = 0; i <= last; i++)
+            job->remote.word[last - i] =
+                wv_header_word(packet, address_at + i);
+    }
+    job->remote.word[WV_ENDPOINT_PORT] = ports & 0xffff;
+    return wv_lispp_choose(worker, job, inbound, ipv6, WV_TRANSPORT_TCP_UDP);
 }
 
 /* Writes a word, and returns the change to checksums. */

@@ -7,6 +7,7 @@
 #define WV_LISPP_PLAN_H
 
 #include "lispp/link_control.h"
+#include "lispp/mpls.h"
 #include "lispp/plain.h"
 
 WV_INLINE uint32_t
@@ -33,8 +34,6 @@ wv_lispp_plan_ip(WV_LMEM struct wv_worker *worker,
                                                           : fault);
     if (icmp == WV_ICMP_LINK_CONTROL || wv_is_routing(ip->protocol))
         return wv_lispp_plan_link_control(worker, packet, job, inbound);
-    if (!fault && ip->fragment != WV_WHOLE)
-        fault = WV_REASON_FRAGMENT;
     if (fault)
         return wv_pass_or_refuse(worker, &job->endpoint, ip->ipv6, fault);
     job->pool = wv_pool_find(worker, &job->endpoint, ip->ipv6);
@@ -44,7 +43,7 @@ wv_lispp_plan_ip(WV_LMEM struct wv_worker *worker,
 }
 
 /* Plans any frame at all. */
-WV_RARE uint32_t
+WV_OUTLINE uint32_t
 wv_lispp_plan_general(WV_LMEM struct wv_worker *worker,
                       WV_LMEM struct wv_packet *packet,
                       WV_LMEM struct wv_job *job, uint32_t inbound)
@@ -53,6 +52,7 @@ wv_lispp_plan_general(WV_LMEM struct wv_worker *worker,
     uint32_t type = job->link.ethertype;
 
     job->form = WV_FORM_GENERAL;
+    job->fragment_tag = 0;
     if (reason)
         return reason;
     if (type == WV_ETHERTYPE_ARP)
@@ -62,10 +62,10 @@ wv_lispp_plan_general(WV_LMEM struct wv_worker *worker,
     job->ip.at = job->link.at;
     job->ip.ipv6 = type == WV_ETHERTYPE_IPV6;
     reason = wv_lispp_plan_ip(worker, packet, job, inbound);
-    /* A label does not say what it carries, so what merely looks like a
-     * subscriber's packet is neither rewritten nor let through. */
-    return job->link.label && reason < WV_FIRST_PASSED ? WV_REASON_MPLS
-                                                       : reason;
+    if (job->link.label && reason < WV_FIRST_PASSED &&
+        !wv_mpls_may_translate(worker, packet, job))
+        return WV_REASON_MPLS;
+    return reason;
 }
 
 /* Returns the packet's reason. Below WV_FIRST_PASSED the job goes on to the
@@ -75,7 +75,7 @@ wv_lispp_plan(WV_LMEM struct wv_worker *worker,
               WV_LMEM struct wv_packet *packet, WV_LMEM struct wv_job *job,
               uint32_t inbound)
 {
-    uint32_t reason;
+    uint32_t reason = WV_NOT_PLAIN;
 
     if (WV_LIKELY(packet->ethertype == WV_ETHERTYPE_IPV4 &&
                   wv_is_plain(packet, 0)))
@@ -83,7 +83,7 @@ wv_lispp_plan(WV_LMEM struct wv_worker *worker,
     else if (WV_LIKELY(packet->ethertype == WV_ETHERTYPE_IPV6 &&
                        wv_is_plain(packet, 1)))
         reason = wv_lispp_plan_plain(worker, packet, job, inbound, 1);
-    else
+    if (WV_UNLIKELY(reason == WV_NOT_PLAIN))
         reason = wv_lispp_plan_general(worker, packet, job, inbound);
     job->reason = reason;
     return reason;

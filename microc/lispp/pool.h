@@ -11,7 +11,7 @@
 #define WV_NO_SERVICE 0
 
 /* Returns the offset of the pool that holds the address, or 0. */
-WV_INLINE uint32_t
+WV_ONE_COPY uint32_t
 wv_pool_find(WV_LMEM struct wv_worker *worker,
              WV_LMEM const struct wv_endpoint *endpoint, uint32_t ipv6)
 {
@@ -95,6 +95,24 @@ wv_pool_remote_port(WV_LMEM struct wv_worker *worker,
                          port >> 4) >>
             ((port & 15) << 1)) &
            3;
+}
+
+/* Returns the WV_REMOTE that the pool's lists of addresses give a remote end.
+ */
+WV_OUTLINE uint32_t
+wv_remotes_find(WV_LMEM struct wv_worker *worker, uint32_t remotes,
+                WV_LMEM const struct wv_endpoint *remote, uint32_t ipv6,
+                uint32_t protocol)
+{
+    if (wv_exemptions_hold(
+            worker, wv_bank_word(worker, remotes + WV_REMOTES_AT_BYPASS),
+            remote, ipv6, protocol))
+        return WV_REMOTE_BYPASS;
+    return wv_exemptions_hold(
+               worker, wv_bank_word(worker, remotes + WV_REMOTES_AT_PAIRED),
+               remote, ipv6, protocol)
+               ? WV_REMOTE_PAIRED
+               : WV_REMOTE_ORDINARY;
 }
 
 /* For an address that cannot be translated: returns WV_REASON_NOT_POOL or

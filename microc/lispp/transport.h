@@ -5,7 +5,11 @@
 #ifndef WV_LISPP_TRANSPORT_H
 #define WV_LISPP_TRANSPORT_H
 
+#include "lispp/fragment.h"
 #include "lispp/mapping.h"
+#if WV_WITH_UNLINK
+#include "lispp/unlink.h"
+#endif
 
 /* A quote may stop before the checksum, which is then not there to mend. Any
  * other header must be whole. Returns 0 or a reason. */
@@ -35,52 +39,99 @@ wv_lispp_locate_checksum(WV_LMEM struct wv_packet *packet,
     return WV_UNLIKELY(at + 2 > packet->size) ? WV_REASON_TRUNCATED : 0;
 }
 
+/* Finds the ports and the checksum. Returns 0 or a reason. */
+WV_INLINE uint32_t
+wv_lispp_read_ports(WV_LMEM struct wv_packet *packet,
+                    WV_LMEM struct wv_job *job, uint32_t end,
+                    uint32_t transport)
+{
+    uint32_t at = job->ip.transport;
+    uint32_t echo = transport == WV_TRANSPORT_ECHO;
+    uint32_t tcp = job->ip.protocol == WV_PROTOCOL_TCP;
+    uint32_t checksum = tcp ? WV_TCP_CHECKSUM : WV_UDP_CHECKSUM;
+    uint32_t fault = wv_lispp_locate_checksum(
+        packet, job, echo ? WV_ICMP_CHECKSUM : checksum,
+        tcp ? WV_TCP_SIZE : WV_UDP_SIZE);
+
+    if (fault)
+        return fault;
+    if (!echo) {
+        job->port_at = at + 2 * end;
+        job->remote.word[WV_ENDPOINT_PORT] =
+            wv_read16(packet, at + 2 - 2 * end);
+    } else if (at + WV_ICMP_SIZE > packet->size) {
+        return WV_REASON_TRUNCATED;
+    } else if (wv_icmp_kind(packet, &job->ip) != WV_ICMP_ECHO) {
+        return job->form == WV_FORM_QUOTED ? WV_REASON_ICMP_QUOTE
+                                           : WV_REASON_ICMP_TYPE;
+    } else {
+        job->port_at = at + WV_ICMP_IDENTIFIER;
+    }
+    job->endpoint.word[WV_ENDPOINT_PORT] = wv_read16(packet, job->port_at);
+    return 0;
+}
+
+/* Gives the job its ports, wherever they are. Returns 0 or a reason. */
+WV_INLINE uint32_t
+wv_lispp_find_ports(WV_LMEM struct wv_worker *worker,
+                    WV_LMEM struct wv_packet *packet,
+                    WV_LMEM struct wv_job *job, uint32_t inbound, uint32_t end)
+{
+    uint32_t transport = wv_transport_of(&job->ip);
+    uint32_t fault;
+
+    job->port_at = 0;
+    job->checksum_at = 0;
+    job->endpoint.word[WV_ENDPOINT_PORT] = 0;
+    job->remote.word[WV_ENDPOINT_PORT] = 0;
+    if (transport >= WV_TRANSPORT_PORTLESS)
+        return 0;
+    if (job->ip.fragment == WV_LATER_FRAGMENT)
+        return job->form == WV_FORM_QUOTED
+                   ? WV_REASON_ICMP_QUOTE
+                   : wv_fragment_recall(worker, packet, job, inbound);
+    fault = wv_lispp_read_ports(packet, job, end, transport);
+    if (fault || job->ip.fragment == WV_WHOLE || job->form == WV_FORM_QUOTED)
+        return fault;
+    return wv_fragment_remember(worker, packet, job, inbound,
+                                job->endpoint.word[WV_ENDPOINT_PORT] << 16 |
+                                    job->remote.word[WV_ENDPOINT_PORT]);
+}
+
 /* Plans job->ip, whose address at `end` is in job->endpoint and in job->pool.
  * Returns the reason. */
-WV_RARE uint32_t
+WV_OUTLINE uint32_t
 wv_lispp_plan_transport(WV_LMEM struct wv_worker *worker,
                         WV_LMEM struct wv_packet *packet,
                         WV_LMEM struct wv_job *job, uint32_t inbound,
                         uint32_t end)
 {
-    uint32_t transport = wv_transport_of(&job->ip);
-    uint32_t at = job->ip.transport;
-    uint32_t remote_port = 0;
-    uint32_t fault = 0;
+    uint32_t ipv6 = job->ip.ipv6;
+    uint32_t reason = wv_lispp_find_ports(worker, packet, job, inbound, end);
+    uint32_t remotes = wv_pool_at(worker, job->pool)->remotes;
 
-    if (transport <= WV_TRANSPORT_OTHER_PORTS) {
-        uint32_t tcp = job->ip.protocol == WV_PROTOCOL_TCP;
-
-        fault = wv_lispp_locate_checksum(
-            packet, job, tcp ? WV_TCP_CHECKSUM : WV_UDP_CHECKSUM,
-            tcp ? WV_TCP_SIZE : WV_UDP_SIZE);
-        if (!fault) {
-            job->port_at = at + 2 * end;
-            job->endpoint.word[WV_ENDPOINT_PORT] =
-                wv_read16(packet, at + 2 * end);
-            remote_port = wv_read16(packet, at + 2 - 2 * end);
-        }
-    } else if (transport == WV_TRANSPORT_ECHO) {
-        fault = wv_lispp_locate_checksum(packet, job, WV_ICMP_CHECKSUM,
-                                         WV_ICMP_SIZE);
-        if (!fault && at + WV_ICMP_SIZE > packet->size)
-            fault = WV_REASON_TRUNCATED;
-        if (!fault && wv_icmp_kind(packet, &job->ip) != WV_ICMP_ECHO)
-            fault = job->form == WV_FORM_QUOTED ? WV_REASON_ICMP_QUOTE
-                                                : WV_REASON_ICMP_TYPE;
-        if (!fault) {
-            job->port_at = at + WV_ICMP_IDENTIFIER;
-            job->endpoint.word[WV_ENDPOINT_PORT] =
-                wv_read16(packet, job->port_at);
-        }
-    } else {
-        job->port_at = 0;
-        job->checksum_at = 0;
+    wv_address_read(&job->remote, packet, wv_ip_address_at(&job->ip, !end),
+                    ipv6);
+    if (reason) {
+        /* With no ports to go by, only a rule for a whole address holds. */
+        if (remotes && wv_remotes_find(worker, remotes, &job->remote, ipv6,
+                                       WV_NO_SERVICE) == WV_REMOTE_BYPASS)
+            return WV_REASON_BYPASS;
+        return wv_pass_or_refuse(worker, &job->endpoint, ipv6, reason);
     }
-    if (WV_UNLIKELY(fault))
-        return wv_pass_or_refuse(worker, &job->endpoint, job->ip.ipv6, fault);
-    return wv_lispp_choose(worker, job, inbound, job->ip.ipv6, transport,
-                           remote_port);
+    reason =
+        wv_lispp_choose(worker, job, inbound, ipv6, wv_transport_of(&job->ip));
+#if WV_WITH_UNLINK
+    job->timestamp_at = 0;
+    job->port_as_it_came = job->endpoint.word[WV_ENDPOINT_PORT];
+    if (reason < WV_FIRST_PASSED && wv_unlinks_timestamps(worker, job)) {
+        uint32_t fault = wv_unlink_find_timestamp(packet, job, end);
+
+        if (fault)
+            return fault;
+    }
+#endif
+    return reason;
 }
 
 #endif

@@ -23,7 +23,14 @@ _T, _P, _D = Action.TRANSLATED, Action.PASSED, Action.DROPPED
 REASONS = (
     Reason("per-flow", _T, "address and port are encrypted together, until the result is allowed"),
     Reason("paper", _T, "address and port are encrypted together, once"),
-    Reason("address-map", _T, "the address takes the address map; the rest is kept"),
+    Reason("paired", _T, "the pool's mapping is the address map alone"),
+    Reason("kept-port", _T, "the port is in `kept_ports`, so only the address map applies"),
+    Reason(
+        "paired-remote",
+        _T,
+        "the remote end is IKE, PPTP or in `paired_remotes`, so only the address map applies",
+    ),
+    Reason("portless", _T, "the protocol has no port to use, so only the address map applies"),
     Reason(
         "error-source",
         _T,
@@ -35,17 +42,21 @@ REASONS = (
     Reason("link-control", _P, "ARP, ND or routing that comes from no protected address"),
     Reason("exempt", _P, "the pool's `exempt` lists this address or service", exposes=True),
     Reason("remote-port", _P, "the pool's `remote_ports` leaves this port out", exposes=True),
+    Reason("bypass", _P, "the pool's `bypass_remotes` lists the remote end", exposes=True),
     Reason("no-configuration", _D, "the device has not been given a configuration"),
     Reason("unusable-address", _D, "the pool's first or last address, or one ending in .0 or .255"),
     Reason("truncated", _D, "the frame ends inside a header that must be read or changed"),
     Reason("malformed", _D, "a version or a length field is wrong"),
     Reason("protocol", _D, "the pool's mapping cannot carry this protocol"),
     Reason("ip-option", _D, "an option or extension header that routes or records addresses"),
-    Reason("fragment", _D, "a fragment of a larger datagram"),
+    Reason("fragment-miss", _D, "a later fragment whose first did not come in time"),
+    Reason(
+        "fragment-conflict", _D, "a fragment that overlaps its first, or has two different ones"
+    ),
     Reason("icmp-type", _D, "an ICMP message that is neither an echo nor a translatable error"),
-    Reason("icmp-quote", _D, "an ICMP error whose quote is too short or does not match it"),
+    Reason("icmp-quote", _D, "an ICMP error that is fragmented, or whose quote is short or wrong"),
     Reason("protected-link-control", _D, "ARP, ND or routing from a protected address"),
-    Reason("mpls", _D, "a pool address under an MPLS label"),
+    Reason("mpls", _D, "a pool address under a label not in `mpls_labels`, or with a bad header"),
     Reason("packet-access", _D, "on a card, the frame is not where `assumptions.h` says it is"),
     Reason("link-layer", _D, "a link type that is not known, or too many tags or labels"),
 )

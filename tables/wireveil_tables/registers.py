@@ -22,6 +22,9 @@ FEISTEL_MAX_ROUNDS = 10
 ROUND_TABLE_NARROW_BITS = 32
 ROUND_TABLE_MAX_BITS = 40
 
+FRAGMENT_SETS, FRAGMENT_SET_WORDS = 4096, 64
+FRAGMENT_MILLISECONDS = 2000
+
 SLOT_MEMORIES = 3
 CYCLES_PER_TICK = 16
 # Slots start on a cache line, which is also a whole burst on the card.
@@ -82,6 +85,7 @@ class Feature(IntFlag):
     VECTOR = 1 << 10
     BASELINE = 1 << 11
     TIMESTAMPS = 1 << 16
+    UNLINK = 1 << 17
 
 
 class Mapping(IntEnum):
@@ -91,11 +95,18 @@ class Mapping(IntEnum):
 
 
 class Remote(IntEnum):
-    """What a remote port asks for; two bits each in a pool's table."""
+    """What a remote end asks for; the greater wins. Two bits for each port in a pool's table."""
 
     ORDINARY = 0
     PAIRED = 1
     UNPROTECTED = 2
+    BYPASS = 3
+
+
+class Unlink(IntFlag):
+    IP_ID = 1
+    FLOW_LABEL = 2
+    TCP_TIMESTAMPS = 4
 
 
 class Stage(IntEnum):
@@ -137,7 +148,7 @@ class Bank(LittleEndianStructure):
         ("slot_words", word * SLOT_MEMORIES),  # in use, so to be erased
         ("epoch_start", word * 2),
         ("epoch_seconds", word),  # 0: every key is fixed
-        ("reserved", word),
+        ("mpls_labels", word),  # a list of ranges; 0: none
         # A known-answer test, which each island of a card takes on its first packet.
         ("probe", Permutation),
         ("probe_value", word * 4),
@@ -169,7 +180,19 @@ class Pool(LittleEndianStructure):
         ("remote_ports", word),  # slot: a Remote for each port
         ("flow", Permutation),  # of host bits and port
         ("address", Permutation),  # of host bits alone
+        ("remotes", word),  # a Remotes record; 0: none
+        ("unlinking", word),  # an Unlinking record; 0: none
     )
+
+
+class Remotes(LittleEndianStructure):
+    """The roots of two tries of Exemption records, searched for the remote end."""
+
+    _fields_ = (("paired", word), ("bypass", word))
+
+
+class Unlinking(LittleEndianStructure):
+    _fields_ = (("fields", word), ("key", word), ("shuffle", word))  # the last two are slots
 
 
 class Exemption(LittleEndianStructure):
@@ -207,7 +230,7 @@ class Tally(LittleEndianStructure):
 
     _fields_ = (
         ("users", word * 2),  # workers inside each bank
-        ("reserved", word * 2),
+        ("held", word * 2),  # fragments now waiting for their first
         ("counters", Counter * len(REASONS) * 2),  # outbound, then inbound
     )
 
@@ -220,9 +243,11 @@ STRUCTURES = (
     Timing,
     Prefix,
     Pool,
+    Remotes,
+    Unlinking,
     Exemption,
     Schedule,
     Counter,
     Tally,
 )
-ENUMS = (Engine, Feature, Mapping, Remote, Stage)
+ENUMS = (Engine, Feature, Mapping, Remote, Stage, Unlink)

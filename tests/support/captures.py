@@ -5,8 +5,11 @@ import subprocess
 from ipaddress import ip_network
 
 import pytest
+from scapy.utils import RawPcapReader
 
+from tests.support import pcap
 from tests.support.needs import DATA, need_tools
+from tests.support.site import NOW
 
 _MANIFEST = DATA / "captures" / "MANIFEST.tsv"
 
@@ -54,3 +57,10 @@ def tshark(path, *fields):
         }
         for line in lines
     ]
+
+
+def frames_of(path):
+    with RawPcapReader(str(path)) as reader:
+        for data, about in reader:
+            link_type = about.linktype if hasattr(about, "linktype") else reader.linktype
+            yield link_type, pcap.Record(data, NOW, 0, max(0, about.wirelen - len(data)))

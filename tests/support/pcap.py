@@ -49,6 +49,6 @@ class Pcapng:
     def interface(self, link_type=1, options=None):
         return self.block(1, "HHI", link_type, 0, 0, options=options)
 
-    def packet(self, data, ticks, interface=0, options=None):
-        fields = interface, *divmod(ticks, 1 << 32), len(data), len(data)
+    def packet(self, data, ticks, interface=0, options=None, missing=0):
+        fields = interface, *divmod(ticks, 1 << 32), len(data), len(data) + missing
         return self.block(6, "5I", *fields, data=data, options=options)

@@ -76,7 +76,8 @@ struct wv_capture_item {
     uint32_t direction; /* The low two bits of pcapng's epb_flags. */
     bool timed;
     int64_t seconds;
-    uint64_t ticks; /* Past `seconds`. */
+    uint64_t ticks;  /* Past `seconds`. */
+    uint64_t number; /* The caller's to set. */
 };
 
 /* Parses the item at the start of `bytes`. Reading a packet changes no state

@@ -23,7 +23,12 @@ struct wv_rewrite {
     struct wv_capture_item items[WV_BURST_SIZE];
     struct wv_burst burst;
     struct wv_capture_reader reader;
+    struct wv_hold hold;
+    struct wv_rewrite_state *state;
 };
+
+_Static_assert(sizeof(struct wv_capture_item) == WV_HOLD_NOTE_SIZE,
+               "a held fragment's note is its item");
 
 struct wv_rewrite *
 wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
@@ -35,6 +40,9 @@ wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
         rewrite->worker = wv_worker_of(device, 0);
         rewrite->direction = direction;
         rewrite->by_port = by_port;
+        rewrite->burst.hold = &rewrite->hold;
+        for (unsigned i = 0; i < WV_BURST_SIZE; i++)
+            rewrite->burst.tasks[i].note = &rewrite->items[i];
     }
     return rewrite;
 }
@@ -42,6 +50,7 @@ wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
 void
 wv_rewrite_free(struct wv_rewrite *rewrite)
 {
+    wv_hold_clear(&rewrite->hold, &rewrite->worker);
     free(rewrite);
 }
 
@@ -75,13 +84,13 @@ records_stay(const struct wv_rewrite *rewrite)
 }
 
 static void
-flush(struct wv_rewrite *rewrite)
+run_queued(struct wv_rewrite *rewrite)
 {
     struct wv_capture_item *items = rewrite->items;
     uint64_t drops = wv_burst_run(&rewrite->worker, &rewrite->burst,
                                   rewrite->queued, rewrite->direction);
 
-    if (!drops && rewrite->queued && records_stay(rewrite)) {
+    if (!drops && rewrite->queued > 1 && records_stay(rewrite)) {
         const struct wv_capture_item *last = &items[rewrite->queued - 1];
         const uint8_t *start = items->data - WV_PCAP_RECORD_SIZE;
 
@@ -97,18 +106,59 @@ flush(struct wv_rewrite *rewrite)
 }
 
 static void
+explain_if_watched(struct wv_rewrite *rewrite,
+                   const struct wv_capture_item *item,
+                   const struct wv_packet *packet)
+{
+    if (item->number == rewrite->state->watched)
+        wv_explain(&rewrite->worker, packet, rewrite->direction,
+                   &rewrite->state->explanation);
+}
+
+/* Runs the queue, and then the held fragments that it has woken. */
+__attribute__((noinline)) static void
+flush(struct wv_rewrite *rewrite)
+{
+    const struct wv_packet *first = &rewrite->burst.tasks->packet;
+    const struct wv_held *held;
+
+    if (rewrite->queued)
+        wv_hold_expire(&rewrite->hold, &rewrite->worker, first->milliseconds);
+    run_queued(rewrite);
+    while ((held = wv_hold_take(&rewrite->hold, &rewrite->worker))) {
+        memcpy(rewrite->items, held->note, sizeof(*rewrite->items));
+        rewrite->items->data = held->packet.data;
+        rewrite->burst.tasks->packet = held->packet;
+        rewrite->queued = 1;
+        explain_if_watched(rewrite, rewrite->items, first);
+        run_queued(rewrite);
+    }
+}
+
+static void
 queue(struct wv_rewrite *rewrite, const struct wv_capture_item *item)
 {
+    const struct wv_interface *interface =
+        &rewrite->reader.interfaces[item->interface];
     struct wv_packet *packet = &rewrite->burst.tasks[rewrite->queued].packet;
 
     packet->data = item->data;
     packet->size = item->size;
     packet->wire_size = item->wire_size;
-    if (!wv_link_type_parse(
-            packet, rewrite->reader.interfaces[item->interface].link_type))
+    /* Whole seconds are enough for a timeout, and need no division. */
+    packet->milliseconds = (uint32_t)item->seconds * 1000;
+    if (!wv_link_type_parse(packet, interface->link_type)) {
         wv_count(&rewrite->worker, rewrite->direction == WV_INBOUND,
                  WV_REASON_LINK_LAYER, item->wire_size);
-    else if (++rewrite->queued == WV_BURST_SIZE)
+        if (item->number == rewrite->state->watched)
+            rewrite->state->explanation.query.reason = WV_REASON_LINK_LAYER;
+        return;
+    }
+    explain_if_watched(rewrite, item, packet);
+    /* What comes before a watched packet must have run: it may be its first.
+     */
+    if (++rewrite->queued == WV_BURST_SIZE ||
+        item->number + 1 == rewrite->state->watched)
         flush(rewrite);
 }
 
@@ -142,6 +192,8 @@ write_declaration(struct wv_rewrite *rewrite, enum wv_item_kind kind,
     const struct wv_interface *interface;
     struct wv_packet empty = {0};
 
+    if (kind == WV_ITEM_SECTION)
+        wv_hold_clear(&rewrite->hold, &rewrite->worker);
     if (kind == WV_ITEM_SECTION && !rewrite->by_port)
         rewrite->out = wv_pcapng_write_section(rewrite->out);
     if (kind != WV_ITEM_PCAP_HEADER && kind != WV_ITEM_INTERFACE)
@@ -190,6 +242,7 @@ wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
     size_t at = 0;
 
     rewrite->out = out;
+    rewrite->state = state;
     while (!state->damage) {
         struct wv_capture_item *item;
         enum wv_item_kind kind;
@@ -210,7 +263,7 @@ wv_rewrite_feed(struct wv_rewrite *rewrite, struct wv_rewrite_state *state,
             at += item->span;
             flush(rewrite);
         } else if (keys_fit(rewrite, state, item)) {
-            state->packets++;
+            item->number = ++state->packets;
             at += item->span;
             queue(rewrite, item);
         } else {

@@ -5,7 +5,7 @@
 #ifndef WV_CAPTURE_REWRITE_H
 #define WV_CAPTURE_REWRITE_H
 
-#include "burst.h"
+#include "lookup.h"
 
 enum wv_rewrite_stop {
     WV_REWRITE_NEEDS_INPUT,
@@ -23,6 +23,10 @@ struct wv_rewrite_state {
     uint64_t notes;   /* Metadata left out, in all. */
     size_t consumed, produced;
     const char *damage;
+
+    /* Set `watched` to a packet's number, from 1, to have it explained. */
+    uint64_t watched;
+    struct wv_explanation explanation;
 };
 
 struct wv_rewrite;
@@ -31,10 +35,11 @@ struct wv_rewrite;
 WV_EXPORT struct wv_rewrite *wv_rewrite_new(struct wv_device *device,
                                             enum wv_direction direction,
                                             int by_port);
+/* Fragments that are still held are counted as dropped. */
 WV_EXPORT void wv_rewrite_free(struct wv_rewrite *rewrite);
 
 /* Takes whole items from `in`, which it alters. `out` has room for twice
- * `size` and 256 bytes more. */
+ * `size` and WV_HOLD_BYTES, and 1 MiB more. */
 WV_EXPORT enum wv_rewrite_stop wv_rewrite_feed(struct wv_rewrite *rewrite,
                                                struct wv_rewrite_state *state,
                                                uint8_t *in, size_t size,

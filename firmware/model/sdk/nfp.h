@@ -23,6 +23,8 @@
 #define __cls WV_CLS
 #define __mem40 WV_REGION(3)
 
+#define WV_SMALL_CODE_STORE
+
 /* Transfer registers. */
 #define __xread
 #define __xwrite

@@ -25,30 +25,26 @@ from wireveil.times import describe_epoch, parse_time
 _LINES_AT_ONCE = 4096
 
 
-def _parse_remote_port(text: str) -> int:
-    port = Endpoint.parse(text).port
-    if port is None:
-        raise ValueError("the remote's port is what the rules read; write 203.0.113.9:443")
-    return port
+proto_option = click.option(
+    "--proto",
+    type=click.Choice(list(PROTOCOLS), case_sensitive=False),
+    default="tcp",
+    show_default=True,
+    help="For icmp, the port is the echo's identifier.",
+)
+remote_option = click.option(
+    "--remote",
+    metavar="ENDPOINT",
+    callback=parsed_by(Endpoint.parse),
+    help="The other end; required where a rule depends on it.",
+)
 
 
 def _lookup_command(name: str, *, inbound: bool, summary: str, at_help: str) -> click.Command:
     @click.command(name, help=f"{summary}\n\nWith - for ENDPOINT, it reads one from each line.")
     @click.argument("endpoint")
-    @click.option(
-        "--proto",
-        type=click.Choice(list(PROTOCOLS), case_sensitive=False),
-        default="tcp",
-        show_default=True,
-        help="For icmp, the port is the echo's identifier.",
-    )
-    @click.option(
-        "--remote",
-        "remote_port",
-        metavar="ENDPOINT",
-        callback=parsed_by(_parse_remote_port),
-        help="The other end; required where a rule depends on it.",
-    )
+    @proto_option
+    @remote_option
     @click.option("--at", metavar="TIME", callback=parsed_by(parse_time), help=at_help)
     @aes_rounds_option
     @json_option
@@ -56,7 +52,7 @@ def _lookup_command(name: str, *, inbound: bool, summary: str, at_help: str) -> 
     def command(
         endpoint: str,
         proto: str,
-        remote_port: int | None,
+        remote: Endpoint | None,
         at: int | None,
         aes_rounds: int,
         as_json: bool,
@@ -65,9 +61,7 @@ def _lookup_command(name: str, *, inbound: bool, summary: str, at_help: str) -> 
         keyring = open_keyring(config_path, aes_rounds)
         lookup = Lookup(keyring, int(time.time()) if at is None else at)
         for places, endpoints in _batches(endpoint):
-            answers = lookup.answer(
-                endpoints, inbound=inbound, protocol=proto, remote_port=remote_port
-            )
+            answers = lookup.answer(endpoints, inbound=inbound, protocol=proto, remote=remote)
             for place in places:
                 try:
                     answer = next(answers)

@@ -20,6 +20,7 @@ _MODULES = {
     "rewrite": "rewrite",
     "map": "lookup",
     "reveal": "lookup",
+    "explain": "explain",
     "doctor": "doctor",
     "profile": "profile",
 }

@@ -49,7 +49,8 @@ def _show(status: dict[str, Any]) -> None:
     _table(status["pools"])
     _table(status["ports"])
     _table(status["counters"])
-    click.echo(f"\nleft with a real pool address: {status['exposed']:,}")
+    click.echo(f"\nfragments held for their first: {status['held']:,}")
+    click.echo(f"left with a real pool address: {status['exposed']:,}")
 
 
 def _keys(status: dict[str, Any]) -> str:

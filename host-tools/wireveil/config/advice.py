@@ -3,7 +3,29 @@
 import stat
 from collections.abc import Iterator
 
+from wireveil.config.model import Pool
 from wireveil.keyring import Keyring
+
+# The LISPP paper recommends at least a /24.
+_SMALLEST_CROWD_BITS = 8
+_USUAL_DELEGATION = 56
+
+
+def _crowd_warnings(pool: Pool) -> Iterator[str]:
+    """A subscriber hides only among the pool's others."""
+    network = pool.prefix.network
+    subscriber = 32 if network.version == 4 else pool.delegation or _USUAL_DELEGATION
+    crowd_bits = subscriber - network.prefixlen
+    if crowd_bits <= 0:
+        yield (
+            f"{network} is no larger than one subscriber's delegation, a /{subscriber}, so it "
+            "hides nothing; make the pool wider, or set `delegation`"
+        )
+    elif crowd_bits < _SMALLEST_CROWD_BITS:
+        yield (
+            f"{network} is a small pool, of at most {1 << crowd_bits} subscribers to hide among; "
+            f"use a /{subscriber - _SMALLEST_CROWD_BITS} or wider"
+        )
 
 
 def warnings(keyring: Keyring) -> Iterator[str]:
@@ -11,6 +33,7 @@ def warnings(keyring: Keyring) -> Iterator[str]:
     if not config.pools:
         yield "there is no [[pool]], so every address passes unchanged"
     for pool in config.pools:
+        yield from _crowd_warnings(pool)
         if pool.key_file is not None:
             yield f"{pool.prefix} has a fixed key, so its mapping never changes"
         if pool.mapping == "paper":

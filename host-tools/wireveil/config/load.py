@@ -42,7 +42,7 @@ def parse_config(text: str, path: Path) -> Config:
     except msgspec.ValidationError as error:
         key, problem = _with_mend(str(error))
         raise InputError(f"{path}: {key}: {problem}") from None
-    config = Config(path, document.keys, document.pools)
+    config = Config(path, document.keys, document.pools, document.link)
     check_rules(config)
     return config
 
@@ -58,17 +58,21 @@ def _type_at(key: str) -> Any:
     return kind
 
 
+def _is_table(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
 def _how_to_write(key: str) -> str:
     kind = _type_at(key)
     if get_origin(kind) is Literal:
         return "write " + " or ".join(msgspec.json.encode(c).decode() for c in get_args(kind))
-    if get_origin(kind) is tuple and issubclass(get_args(kind)[0], msgspec.Struct):
+    if get_origin(kind) is tuple and _is_table(get_args(kind)[0]):
         return f"start each one with [[{key}]]"
     if get_origin(kind) is tuple:
         return 'write a list, as ["...", "..."]'
-    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+    if _is_table(kind):
         return f"write it as a table, under [{key}]"
-    return "write true or false" if kind is bool else "write it in quotes"
+    return "write a whole number" if int in get_args(kind) else "write it in quotes"
 
 
 def _with_mend(message: str) -> tuple[str, str]:

@@ -1,18 +1,29 @@
 """What a configuration file may hold. docs/configuration.md explains each key."""
 
-from ipaddress import collapse_addresses
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from wireveil.config.values import Duration, Exempt, Network, Ports, Prefix, Tweak
+from wireveil.config.values import (
+    Duration,
+    Labels,
+    Network,
+    Place,
+    Ports,
+    Prefix,
+    Remotes,
+    Tweak,
+    whole_networks,
+)
+from wireveil.endpoint import Address
 from wireveil.errors import InputError
 from wireveil.times import Epoch
 
 Cipher = Literal["ff3-1", "ff1"]
 MappingName = Literal["per-flow", "paired", "paper"]
 EngineName = Literal["auto", "t-table", "round-table", "vector", "baseline"]
+UnlinkedField = Literal["ip-id", "flow-label", "tcp-timestamps"]
 
 PORT_BITS = 16
 AES_128_ROUNDS = 10
@@ -21,6 +32,7 @@ MIN_CIPHER_BITS = 20
 MAX_CIPHER_BITS = 128
 
 DEFAULT_KEPT_PORTS = Ports([*range(1024), 1433, 1900, 3389, 4500, 5060, 11211])
+NO_REMOTES = Remotes()
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,7 +55,11 @@ class Pool(Table, frozen=True):
     engine: EngineName = "auto"
     remote_ports: Ports | None = None
     kept_ports: Ports = DEFAULT_KEPT_PORTS
-    exempt: tuple[Exempt, ...] = ()
+    exempt: tuple[Place, ...] = ()
+    paired_remotes: Remotes = NO_REMOTES
+    bypass_remotes: Remotes = NO_REMOTES
+    unlink: tuple[UnlinkedField, ...] = ()
+    delegation: int | None = None
     key_file: str | None = None
     tweak: Tweak | None = None
 
@@ -52,14 +68,29 @@ class Pool(Table, frozen=True):
         return self.prefix.host_bits + PORT_BITS
 
     def exempt_networks(self) -> list[Network]:
-        """The exempt addresses, as disjoint prefixes."""
-        networks: list[Any] = [entry.network for entry in self.exempt if entry.port is None]
-        return list(collapse_addresses(networks))
+        return whole_networks(self.exempt)
+
+    @property
+    def reads_remote_address(self) -> bool:
+        return bool(self.paired_remotes.places or self.bypass_remotes.places)
+
+    @property
+    def reads_remote_port(self) -> bool:
+        lists = self.paired_remotes, self.bypass_remotes
+        return self.remote_ports is not None or any(
+            remotes.ports or any(place.port is not None for place in remotes.places)
+            for remotes in lists
+        )
+
+
+class Link(Table, frozen=True):
+    mpls_labels: Labels = Labels()
 
 
 class Document(Table, frozen=True):
     version: Literal[1] = 1
     keys: Keys = Keys()
+    link: Link = Link()
     pools: tuple[Pool, ...] = field(default=(), name="pool")
 
 
@@ -67,6 +98,7 @@ class Config(NamedTuple):
     path: Path
     keys: Keys
     pools: tuple[Pool, ...]
+    link: Link
     # For research, from the command line alone: fewer weaken AES-128 in every pool.
     aes_rounds: int = AES_128_ROUNDS
 
@@ -77,6 +109,9 @@ class Config(NamedTuple):
 
     def epoch_at(self, second: int) -> Epoch | None:
         return self.keys.epoch_at(second) if self.rotates else None
+
+    def pool_of(self, address: Address) -> Pool | None:
+        return next((pool for pool in self.pools if address in pool.prefix.network), None)
 
     def file(self, name: str) -> Path:
         return self.path.parent / name

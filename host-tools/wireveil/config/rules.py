@@ -16,6 +16,8 @@ from wireveil_tables.registers import ROUND_TABLE_MAX_BITS
 
 FF3_TWEAK_BYTES = 7
 MAX_ROTATE_DAYS = 36500
+# They are searched one by one.
+MAX_LABEL_RANGES = 256
 
 Problem = tuple[str, str]
 
@@ -28,8 +30,13 @@ def check_rules(config: Config) -> None:
 def _problems(config: Config) -> Iterator[Problem]:
     if not 1 <= config.keys.rotate <= MAX_ROTATE_DAYS * 86400:
         yield "keys.rotate", f'write a duration from "1s" to "{MAX_ROTATE_DAYS}d"'
+    if len(config.link.mpls_labels) > MAX_LABEL_RANGES:
+        yield (
+            "link.mpls_labels",
+            f'write at most {MAX_LABEL_RANGES} entries; use ranges, as "16-99"',
+        )
     for index, pool in enumerate(config.pools):
-        for check in (_size_problems, _mapping_problems, _key_problems):
+        for check in (_size_problems, _mapping_problems, _remote_problems, _key_problems):
             yield from ((f"pool[{index}].{key}", problem) for key, problem in check(pool))
     yield from _overlaps(config)
 
@@ -48,6 +55,10 @@ def _size_problems(pool: Pool) -> Iterator[Problem]:
             f"{pool.prefix} is too wide: host bits and port may make {MAX_CIPHER_BITS} bits; "
             f"use a /{width - MAX_CIPHER_BITS} or a narrower prefix",
         )
+    if pool.delegation is not None and not (
+        pool.prefix.network.version == 6 and 1 <= pool.delegation <= 128
+    ):
+        yield "delegation", "write the length of one subscriber's IPv6 prefix, such as 56"
     bits = pool.prefix.host_bits if pool.mapping == "paired" else pool.flow_bits
     if pool.engine == "round-table" and bits > ROUND_TABLE_MAX_BITS:
         yield (
@@ -79,6 +90,16 @@ def _mapping_problems(pool: Pool) -> Iterator[Problem]:
             f"only {float(share):.1%} of the addresses and ports of {network} are left to hide "
             "among, and half must be; exempt fewer addresses, or keep fewer ports",
         )
+
+
+def _remote_problems(pool: Pool) -> Iterator[Problem]:
+    if pool.mapping == "paper" and pool.paired_remotes:
+        yield "paired_remotes", 'the "paper" mapping has no address map; use "per-flow"'
+    version = pool.prefix.network.version
+    for key in ("paired_remotes", "bypass_remotes"):
+        for place in getattr(pool, key).places:
+            if place.network.version != version:
+                yield key, f"{place.network} is not IPv{version}; move it to a pool of its family"
 
 
 def _key_problems(pool: Pool) -> Iterator[Problem]:

@@ -1,14 +1,17 @@
 """The kinds of value in a configuration. Each `parse` raises ValueError with the mend."""
 
 import re
-from ipaddress import IPv4Network, IPv6Network, ip_interface
-from typing import Self
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_interface
+from itertools import chain
+from typing import Any, Self
 
 from wireveil.endpoint import Endpoint
 
 Network = IPv4Network | IPv6Network
 
 SERVICE_PROTOCOLS = {"tcp": 6, "udp": 17}
+_MAX_PORT, _MAX_LABEL = 2**16 - 1, 2**20 - 1
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -54,20 +57,35 @@ class Duration(int):
         return cls(sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(.)", text)))
 
 
+def _parse_range(entry: object, limit: int) -> range | None:
+    bounds = re.fullmatch(r" *([0-9]{1,9}) *(?:- *([0-9]{1,9}) *)?", str(entry))
+    if not bounds:
+        return None
+    first, last = int(bounds[1]), int(bounds[2] or bounds[1])
+    if not first <= last <= limit:
+        raise ValueError(f"{entry!r} is not within 0-{limit}, with the lower end first")
+    return range(first, last + 1)
+
+
+def _parse_ranges(value: object, limit: int) -> list[range]:
+    ranges = [_parse_range(entry, limit) for entry in value] if isinstance(value, list) else [None]
+    if None in ranges:
+        raise ValueError('write a list of numbers and ranges, as [53, 443, "8000-8100"]')
+    return [numbers for numbers in ranges if numbers]
+
+
 class Ports(frozenset[int]):
     @classmethod
     def parse(cls, value: object) -> Self:
-        mend = 'write a list of ports and ranges, as [53, 443, "8000-8100"]'
-        if not isinstance(value, list):
-            raise ValueError(mend)
-        ports: set[int] = set()
-        for entry in value:
-            bounds = re.fullmatch(r" *([0-9]{1,5}) *(?:- *([0-9]{1,5}) *)?", str(entry))
-            first, last = (int(bounds[1]), int(bounds[2] or bounds[1])) if bounds else (1, 0)
-            if not first <= last <= 65535:
-                raise ValueError(f"{entry!r} is not a port or range within 0-65535; {mend}")
-            ports.update(range(first, last + 1))
-        return cls(ports)
+        return cls(chain.from_iterable(_parse_ranges(value, _MAX_PORT)))
+
+
+class Labels(tuple[range, ...]):
+    """MPLS labels, as ranges in order of their first."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(sorted(_parse_ranges(value, _MAX_LABEL), key=lambda labels: labels.start))
 
 
 class Tweak(bytes):
@@ -80,8 +98,8 @@ class Tweak(bytes):
             raise ValueError("write it as whole bytes of hex, in quotes") from None
 
 
-class Exempt:
-    """Addresses that pass unchanged, or with `port`, one service of one address."""
+class Place:
+    """Some addresses; or with `port`, one service of one address."""
 
     def __init__(self, network: Network, port: int | None = None, protocol: int = 0) -> None:
         self.network, self.port, self.protocol = network, port, protocol
@@ -101,3 +119,27 @@ class Exempt:
                 f"{text!r} is not a service; write 198.51.100.10:8443/tcp or [2001:db8::10]:53/udp"
             )
         return cls(network, endpoint.port, SERVICE_PROTOCOLS[ending.lower()])
+
+
+def whole_networks(places: Iterable[Place]) -> list[Network]:
+    """The addresses that the places cover whole, as disjoint prefixes of one family."""
+    networks: list[Any] = [place.network for place in places if place.port is None]
+    return list(collapse_addresses(networks))
+
+
+class Remotes:
+    """Remote ends: some by their port alone, and some by their address."""
+
+    def __init__(self, ports: Iterable[int] = (), places: Iterable[Place] = ()) -> None:
+        self.ports, self.places = Ports(ports), tuple(places)
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        if not isinstance(value, list):
+            raise ValueError('write a list of ports and prefixes, as [21, "203.0.113.0/24"]')
+        ranges = [_parse_range(entry, _MAX_PORT) for entry in value]
+        places = [Place.parse(e) for e, ports in zip(value, ranges, strict=True) if not ports]
+        return cls(chain.from_iterable(filter(None, ranges)), places)
+
+    def __bool__(self) -> bool:
+        return bool(self.ports or self.places)

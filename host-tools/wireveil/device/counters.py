@@ -18,6 +18,7 @@ class Count(NamedTuple):
 
 class Counters:
     def __init__(self, tallies: Sequence[Tally]) -> None:
+        self.held = sum(int.from_bytes(tally.held, "little") for tally in tallies)
         rows = [memoryview(bytes(tally.counters)).cast("Q") for tally in tallies]
         sums = iter([sum(column) for column in zip(*rows, strict=True)])
         self.counts = [
@@ -34,18 +35,19 @@ class Counters:
         return packets
 
     def summary(self) -> dict[str, Any]:
-        """Packets in both directions together: read = translated + passed + dropped."""
-        read = sum(count.packets for count in self.counts)
+        """Packets in both directions together: read = translated + passed + dropped + held."""
+        settled = sum(count.packets for count in self.counts)
         dropped = self._by_reason(Action.DROPPED)
         return {
-            "read": read,
-            "written": read - sum(dropped.values()),
+            "read": settled + self.held,
+            "written": settled - sum(dropped.values()),
             "translated": sum(self._by_reason(Action.TRANSLATED).values()),
             "exposed": sum(
                 c.packets for c in self.counts if c.direction == "out" and c.reason.exposes
             ),
             "passed": self._by_reason(Action.PASSED),
             "dropped": dropped,
+            "held": self.held,
         }
 
     def rows(self) -> list[dict[str, Any]]:

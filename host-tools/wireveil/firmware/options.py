@@ -20,6 +20,7 @@ _PLUGIN_NUMBERS = {
     "CLS_TABLES": range(5),
     "SCHEDULES": range(1, 17),
     "TIMESTAMPS": range(2),
+    "WITH_UNLINK": range(2),
     "PIF_PACKET_INFO": range(2),
     **dict.fromkeys(
         ("CLS_BANK_WORDS", "CTM_SLOT_WORDS", "IMEM_SLOT_WORDS", "EMEM_SLOT_WORDS"),

@@ -1,11 +1,11 @@
 """Lays out a configuration's pools."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from wireveil.config.model import PORT_BITS, Pool
-from wireveil.config.values import Network, Ports
+from wireveil.config.values import Network, Place, Ports, whole_networks
 from wireveil.endpoint import address_words
 from wireveil.errors import InputError
 from wireveil.image.engines import Engines, engine_name
@@ -15,10 +15,12 @@ from wireveil.image.trie import Entry, build_trie
 from wireveil.keyring import Keyring
 from wireveil.times import Epoch
 from wireveil_tables import registers
-from wireveil_tables.registers import Control, Feature, Mapping, Remote
+from wireveil_tables.registers import Control, Feature, Mapping, Remote, Unlink
 
 # IKE and PPTP set up flows that have no port, so they must share those flows' address.
 _PAIRED_REMOTE_PORTS = (500, 1723, 4500)
+_ID_BITS = 16
+_PAST_ANY_LABEL = 2**32 - 1
 
 
 def build_image(keyring: Keyring, epoch: Epoch | None, control: Control) -> Image:
@@ -34,6 +36,9 @@ def build_image(keyring: Keyring, epoch: Epoch | None, control: Control) -> Imag
             raise config.error(f"pool[{index}]", str(error)) from None
         entries[pool.prefix.network.version].append(Entry.of(pool.prefix.network, record))
     image.header.pools[:] = [build_trie(image, family) for family in entries.values()]
+    if labels := config.link.mpls_labels:
+        bounds = [bound for numbers in labels for bound in (numbers[0], numbers[-1])]
+        image.header.mpls_labels = image.add_words([*bounds, _PAST_ANY_LABEL, _PAST_ANY_LABEL])
     image.header.open = 1
     add_probe(image)
     if epoch:
@@ -72,9 +77,13 @@ class _PoolLayout:
         record = registers.Pool(
             prefix=_prefix(pool.prefix.network),
             mapping=Mapping[pool.mapping.upper().replace("-", "_")],
-            exemptions=self._add_exemptions(pool),
+            exemptions=self._add_places(pool.exempt),
             kept_ports=self._kept_slot(pool.kept_ports),
-            remote_ports=self._remote_slot(pool.remote_ports),
+            remote_ports=self._remote_slot(
+                pool.remote_ports, pool.paired_remotes.ports, pool.bypass_remotes.ports
+            ),
+            remotes=self._add_remotes(pool),
+            unlinking=self._add_unlinking(pool),
         )
         if pool.mapping != "paired":
             key = self._keyring.cipher_key(pool, "flow", self._epoch)
@@ -90,20 +99,40 @@ class _PoolLayout:
     def _add_kept_ports(self, ports: Ports) -> int:
         return self._image.add_slot(_port_table(1, 0, ((port, 1) for port in ports)))
 
-    def _add_remote_ports(self, protected: Ports | None) -> int:
+    def _add_remote_ports(self, protected: Ports | None, paired: Ports, bypass: Ports) -> int:
         classes = dict.fromkeys(protected or (), Remote.ORDINARY)
-        for port in _PAIRED_REMOTE_PORTS:
+        for port in (*_PAIRED_REMOTE_PORTS, *paired):
             if protected is None or port in protected:
                 classes[port] = Remote.PAIRED
+        classes |= dict.fromkeys(bypass, Remote.BYPASS)
         default = Remote.ORDINARY if protected is None else Remote.UNPROTECTED
         return self._image.add_slot(_port_table(2, default, classes.items()))
 
-    def _add_exemptions(self, pool: Pool) -> int:
-        networks = set(pool.exempt_networks())
+    def _add_remotes(self, pool: Pool) -> int:
+        if not pool.reads_remote_address:
+            return 0
+        roots = (self._add_places(r.places) for r in (pool.paired_remotes, pool.bypass_remotes))
+        return self._image.add_words(bytes(registers.Remotes(*roots)))
+
+    def _add_unlinking(self, pool: Pool) -> int:
+        if not pool.unlink:
+            return 0
+        if Feature.UNLINK not in self._image.features:
+            raise InputError("the device's firmware lacks `unlink`; build it with WITH_UNLINK=1")
+        key = self._keyring.cipher_key(pool, "unlink", self._epoch)
+        fields = sum({Unlink[name.upper().replace("-", "_")] for name in pool.unlink})
+        record = registers.Unlinking(fields, self._engines.add_aes_key(key))
+        if "ip-id" in pool.unlink:
+            key = self._keyring.cipher_key(pool, "shuffle", self._epoch)
+            record.shuffle = self._engines.add(_ID_BITS, pool.cipher, pool.engine, key).slot
+        return self._image.add_words(bytes(record))
+
+    def _add_places(self, places: Sequence[Place]) -> int:
+        networks = set(whole_networks(places))
         lengths = {network.prefixlen for network in networks}
         protocols: dict[tuple[Network, int | None], int] = defaultdict(int)
-        for entry in pool.exempt:
-            # The trie needs disjoint entries, and an exempt address covers its services.
+        for entry in places:
+            # The trie needs disjoint entries, and a whole address covers its services.
             if entry.port is not None and networks.isdisjoint(
                 entry.network.supernet(new_prefix=length) for length in lengths
             ):

@@ -3,7 +3,13 @@
 import ctypes
 
 from wireveil import native
-from wireveil.config.model import AES_128_ROUNDS, MIN_CIPHER_BITS, Cipher, EngineName
+from wireveil.config.model import (
+    AES_128_ROUNDS,
+    MAX_CIPHER_BITS,
+    MIN_CIPHER_BITS,
+    Cipher,
+    EngineName,
+)
 from wireveil.errors import InputError
 from wireveil.image.space import Image
 from wireveil.keyring import CipherKey
@@ -57,6 +63,10 @@ class Engines:
             native.round_table_build(native.address_of(content), shape, native.address_of(schedule))
             self._table_budget -= len(content)
         return Permutation(shape, self._image.add_slot(content))
+
+    def add_aes_key(self, key: CipherKey) -> int:
+        """Returns a slot for plain AES-128, which is FF1's key as it stands."""
+        return int(self.add(MAX_CIPHER_BITS, "ff1", "t-table", key).slot)
 
     def _add_shuffle(self, bits: int, key: CipherKey) -> Permutation:
         table = bytearray(8 << bits)

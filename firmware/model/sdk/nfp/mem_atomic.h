@@ -5,6 +5,9 @@
 #include <nfp.h>
 
 void mem_test_add(void *data, __mem40 void *address, size_t size);
+void mem_test_set(void *data, __mem40 void *address, size_t size);
+void mem_read_atomic(void *data, __mem40 void *address, size_t size);
+void mem_write_atomic(void *data, __mem40 void *address, size_t size);
 
 /* These do not wait. The 64-bit ones keep the low word first. */
 void mem_decr32(__mem40 void *address);

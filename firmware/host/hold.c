@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "hold.h"
+
+#include <string.h>
+
+#include "lispp/fragment.h"
+
+static void
+append(struct wv_held_list *list, struct wv_held *held)
+{
+    if (list->count++ == 0)
+        TAILQ_INIT(&list->entries);
+    TAILQ_INSERT_TAIL(&list->entries, held, link);
+    held->list = list;
+}
+
+static void
+unlist(struct wv_held *held)
+{
+    TAILQ_REMOVE(&held->list->entries, held, link);
+    held->list->count--;
+    held->list = NULL;
+}
+
+static void
+leave(struct wv_hold *hold, struct wv_worker *worker, struct wv_held *held)
+{
+    unlist(held);
+    hold->by_sender[held->key.sender].packets--;
+    hold->by_sender[held->key.sender].bytes -= held->packet.size;
+    *(wv_word_pair *)worker->tally->held -= 1;
+}
+
+static struct wv_held *
+oldest(struct wv_hold *hold)
+{
+    return &hold->ring[hold->oldest % WV_HOLD_PACKETS];
+}
+
+static void
+drop_oldest(struct wv_hold *hold, struct wv_worker *worker)
+{
+    struct wv_held *held = oldest(hold);
+
+    if (held->list) {
+        leave(hold, worker, held);
+        wv_count(worker, held->key.inbound, WV_REASON_FRAGMENT_MISS,
+                 held->packet.wire_size);
+    }
+    hold->oldest++;
+}
+
+static struct wv_held_list *
+list_of(struct wv_hold *hold, uint32_t tag)
+{
+    return &hold->by_tag[(tag >> 16) % WV_HOLD_BUCKETS];
+}
+
+bool
+wv_hold_add(struct wv_hold *hold, struct wv_worker *worker,
+            const struct wv_packet *packet, struct wv_hold_key key,
+            const void *note)
+{
+    struct wv_held_list *list = list_of(hold, key.tag);
+    uint32_t sender = key.sender % WV_HOLD_BUCKETS;
+    uint32_t size = packet->size;
+    uint64_t start = hold->bytes_used;
+    struct wv_held *held;
+
+    /* The limit on a list bounds the search that a first fragment makes. */
+    if (size > WV_HOLD_MAX_FRAME ||
+        list->count >= 2 * WV_HOLD_PACKETS_PER_SENDER ||
+        hold->by_sender[sender].packets >= WV_HOLD_PACKETS_PER_SENDER ||
+        hold->by_sender[sender].bytes + size > WV_HOLD_BYTES_PER_SENDER)
+        return false;
+    if (start % WV_HOLD_BYTES + size > WV_HOLD_BYTES)
+        start += WV_HOLD_BYTES - start % WV_HOLD_BYTES;
+    hold->bytes_used = start + size;
+    while (!wv_hold_is_empty(hold) &&
+           (hold->newest - hold->oldest == WV_HOLD_PACKETS ||
+            hold->bytes_used - oldest(hold)->start > WV_HOLD_BYTES))
+        drop_oldest(hold, worker);
+
+    held = &hold->ring[hold->newest++ % WV_HOLD_PACKETS];
+    held->packet = *packet;
+    held->packet.data =
+        memcpy(hold->bytes + start % WV_HOLD_BYTES, packet->data, size);
+    held->key = (struct wv_hold_key){key.inbound, key.tag, sender};
+    held->start = start;
+    if (note)
+        memcpy(held->note, note, sizeof(held->note));
+    append(list, held);
+    hold->by_sender[sender].packets++;
+    hold->by_sender[sender].bytes += size;
+    *(wv_word_pair *)worker->tally->held += 1;
+    return true;
+}
+
+void
+wv_hold_wake(struct wv_hold *hold, uint32_t tag)
+{
+    struct wv_held *next = TAILQ_FIRST(&list_of(hold, tag)->entries);
+
+    while (next) {
+        struct wv_held *held = next;
+
+        next = TAILQ_NEXT(held, link);
+        if (held->key.tag == tag) {
+            unlist(held);
+            append(&hold->ready, held);
+        }
+    }
+}
+
+struct wv_held *
+wv_hold_take(struct wv_hold *hold, struct wv_worker *worker)
+{
+    struct wv_held *held = TAILQ_FIRST(&hold->ready.entries);
+
+    if (!held)
+        return NULL;
+    leave(hold, worker, held);
+    /* A copy, since the packet may come straight back into the ring. */
+    hold->taken = *held;
+    hold->taken.packet.data =
+        memcpy(hold->taken_bytes, held->packet.data, held->packet.size);
+    return &hold->taken;
+}
+
+void
+wv_hold_expire(struct wv_hold *hold, struct wv_worker *worker, uint32_t now)
+{
+    while (!wv_hold_is_empty(hold) &&
+           (!oldest(hold)->list ||
+            wv_fragment_age(now, oldest(hold)->packet.milliseconds) >
+                WV_FRAGMENT_MILLISECONDS))
+        drop_oldest(hold, worker);
+}
+
+void
+wv_hold_clear(struct wv_hold *hold, struct wv_worker *worker)
+{
+    while (!wv_hold_is_empty(hold))
+        drop_oldest(hold, worker);
+}

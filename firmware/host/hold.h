@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * Fragments that came before their first, kept until it comes (RFC 4787,
+ * REQ-14). The store is a ring, so a flood pushes out the oldest and takes no
+ * more memory; and one sender can fill only a small part of it. */
+#ifndef WV_HOLD_H
+#define WV_HOLD_H
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "packet.h"
+#include "platform.h"
+
+#define WV_HOLD_PACKETS 4096
+#define WV_HOLD_BYTES (4u << 20)
+#define WV_HOLD_MAX_FRAME 16384
+/* Enough for the largest datagram at the smallest common MTU. */
+#define WV_HOLD_PACKETS_PER_SENDER 128
+#define WV_HOLD_BYTES_PER_SENDER (256u << 10)
+#define WV_HOLD_BUCKETS 1024
+#define WV_HOLD_NOTE_SIZE 64
+
+struct wv_hold_key {
+    uint32_t inbound;
+    uint32_t tag;    /* The datagram's. */
+    uint32_t sender; /* A hash of its address. */
+};
+
+struct wv_held {
+    TAILQ_ENTRY(wv_held) link;
+    struct wv_held_list *list; /* NULL once it has left. */
+    struct wv_packet packet;
+    struct wv_hold_key key;
+    uint64_t start; /* In the ring of bytes, counted from its first turn. */
+    uint64_t note[WV_HOLD_NOTE_SIZE / 8]; /* The caller's own. */
+};
+
+struct wv_held_list {
+    TAILQ_HEAD(, wv_held) entries;
+    unsigned count;
+};
+
+/* Starts zeroed. */
+struct wv_hold {
+    uint64_t oldest, newest, bytes_used;
+    struct wv_held_list ready;
+    struct wv_held_list by_tag[WV_HOLD_BUCKETS];
+    struct {
+        uint32_t packets, bytes;
+    } by_sender[WV_HOLD_BUCKETS];
+    struct wv_held ring[WV_HOLD_PACKETS];
+    uint8_t bytes[WV_HOLD_BYTES];
+    struct wv_held taken;
+    uint8_t taken_bytes[WV_HOLD_MAX_FRAME];
+};
+
+/* Copies a packet in, with its note if it has one. Returns false if there is
+ * no room for it. A held packet has no reason yet: it counts as held. */
+bool wv_hold_add(struct wv_hold *hold, struct wv_worker *worker,
+                 const struct wv_packet *packet, struct wv_hold_key key,
+                 const void *note);
+
+/* Makes the fragments of a datagram ready, now that its first has come. */
+void wv_hold_wake(struct wv_hold *hold, uint32_t tag);
+
+/* Returns a ready packet, to go through the data plane again, or NULL. It
+ * lasts until the next call. */
+struct wv_held *wv_hold_take(struct wv_hold *hold, struct wv_worker *worker);
+
+/* These drop and count what has waited too long by `now`, or everything. */
+void wv_hold_expire(struct wv_hold *hold, struct wv_worker *worker,
+                    uint32_t now);
+void wv_hold_clear(struct wv_hold *hold, struct wv_worker *worker);
+
+WV_INLINE bool
+wv_hold_is_empty(const struct wv_hold *hold)
+{
+    return hold->oldest == hold->newest;
+}
+
+#endif

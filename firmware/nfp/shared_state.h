@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0
+ *
+ * The fragment cache's memory, which the whole chip shares; a part of
+ * target_platform.h. The atomic calls keep its words in order with its locks.
+ */
+#ifndef WV_SHARED_STATE_H
+#define WV_SHARED_STATE_H
+
+#include <nfp/me.h>
+
+#define WV_LOCK_RETRY_CYCLES 200
+/* A first fragment that arrived just ahead is in the cache within this. */
+#define WV_WAIT_CYCLES 4000
+#define WV_WAITS 3
+
+WV_RARE uint32_t
+wv_fragments_read(uint32_t index)
+{
+    __xread uint32_t word;
+
+    mem_read_atomic(&word, (wv_mu_pointer)wv_fragments + index, sizeof(word));
+    return word;
+}
+
+WV_RARE void
+wv_fragments_write(uint32_t index, uint32_t value)
+{
+    __xwrite uint32_t word = value;
+
+    mem_write_atomic(&word, (wv_mu_pointer)wv_fragments + index, sizeof(word));
+}
+
+WV_INLINE uint32_t
+wv_state_word(WV_LMEM struct wv_worker *worker, uint32_t index)
+{
+    (void)worker;
+    return wv_fragments_read(index);
+}
+
+WV_INLINE void
+wv_state_set(WV_LMEM struct wv_worker *worker, uint32_t index, uint32_t value)
+{
+    (void)worker;
+    wv_fragments_write(index, value);
+}
+
+WV_INLINE void
+wv_state_lock(WV_LMEM struct wv_worker *worker, uint32_t index)
+{
+    __xrw uint32_t was_locked;
+
+    (void)worker;
+    for (;;) {
+        was_locked = 1;
+        mem_test_set(&was_locked, (wv_mu_pointer)wv_fragments + index,
+                     sizeof(was_locked));
+        if (!was_locked)
+            return;
+        sleep(WV_LOCK_RETRY_CYCLES);
+    }
+}
+
+WV_INLINE void
+wv_state_unlock(WV_LMEM struct wv_worker *worker, uint32_t index)
+{
+    wv_state_set(worker, index, 0);
+}
+
+WV_INLINE uint32_t
+wv_wait_for_others(uint32_t times)
+{
+    if (times == WV_WAITS)
+        return 0;
+    sleep(WV_WAIT_CYCLES);
+    return 1;
+}
+
+#endif
