@@ -38,7 +38,7 @@ demo: all .venv/dev-installed
 
 test: lint
 	@tools/install-packages $(TEST_PACKAGES)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 lint: all .venv/dev-installed
 	@tools/install-packages $(LINT_PACKAGES)

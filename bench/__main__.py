@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.measure import Result, UnavailableError
 
-BENCHMARKS = ("cipher", "nic", "wire", "rewrite", "model")
+BENCHMARKS = ("cipher", "nic", "options", "wire", "rewrite", "model")
 
 
 def _is_missed(result: Result) -> bool:

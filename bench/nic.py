@@ -20,7 +20,7 @@ _NULL_PORT = "net_null0,no-rx=1"
 _PACKED = "--mp-alloc=anon --no-iova-contig"
 
 
-class _Runner:
+class Runner:
     """A forwarder that is paused between its turns, so that short turns can alternate."""
 
     def __init__(self, stack: ExitStack, process_id: int, sent: Callable[[], int]) -> None:
@@ -38,28 +38,40 @@ class _Runner:
         return (after - before) / (end - start) / 1e6
 
 
+def _replay(flows: Path) -> str:
+    return f"net_pcap0,rx_pcap={flows},infinite_rx=1"
+
+
+def start_runner(namespace: Namespace, config: Path, flows: Path, *drops: str) -> Runner:
+    """wireveil on those flows. Only `drops` may keep a packet from being translated."""
+    box = Box(namespace, config, "--cores", CORE, inside=_replay(flows), outside=_NULL_PORT)
+    os.sched_setaffinity(box.process.pid, [OTHER_CORE])
+    device = find_device(None, config)
+
+    def sent() -> int:
+        status = request(device, "status")
+        if status["passed"] or set(status["dropped"]) - set(drops):
+            raise RuntimeError(f"not every packet was translated: {status['counters']}")
+        return int(status["ports"][1]["sent"])
+
+    return Runner(namespace, box.nic_process_id(), sent)
+
+
+def take_turns(runners: Sequence[Runner]) -> list[list[float]]:
+    return [[runner.take_turn() for runner in runners] for _ in range(_TURNS)]
+
+
 def _compare(
     directory: Path, case: str, prefixes: Sequence[str], target: Target | None
 ) -> Iterator[Result]:
     config, flows = new_config(directory, prefixes), directory / "flows.pcap"
     write_flows(flows, prefixes)
-    replay = f"net_pcap0,rx_pcap={flows},infinite_rx=1"
     with Namespace("nic") as namespace:
-        box = Box(namespace, config, "--cores", CORE, inside=replay, outside=_NULL_PORT)
-        device = find_device(None, config)
-
-        def sent() -> int:
-            status = request(device, "status")
-            if status["passed"] or status["dropped"]:
-                raise RuntimeError(f"not every packet was translated: {status['counters']}")
-            return int(status["ports"][1]["sent"])
-
-        runners = [_Runner(namespace, box.nic_process_id(), sent)]
+        runners = [start_runner(namespace, config, flows)]
         for options in ("", _PACKED):
-            peer = Testpmd(namespace, [replay, _NULL_PORT], options)
-            runners.append(_Runner(namespace, peer.process.pid, peer.sent))
-        os.sched_setaffinity(box.process.pid, [OTHER_CORE])
-        turns = [[runner.take_turn() for runner in runners] for _ in range(_TURNS)]
+            peer = Testpmd(namespace, [_replay(flows), _NULL_PORT], options)
+            runners.append(Runner(namespace, peer.process.pid, peer.sent))
+        turns = take_turns(runners)
     yield Result.of(case, "Mpps", [(ours, stock) for ours, stock, _ in turns], target)
     packed = [(ours, packed) for ours, _, packed in turns]
     yield Result.of("  beside testpmd with packed buffers", "Mpps", packed)

@@ -17,8 +17,11 @@ FRAME_BYTES = 64
 FLOWS = 4096
 
 
-def write_flows(path: Path, prefixes: Sequence[str]) -> None:
-    """One frame for each flow: a random subscriber of a random pool, from an ephemeral port."""
+def write_flows(path: Path, prefixes: Sequence[str], stray_share: float = 0) -> None:
+    """One frame for each flow: a random subscriber of a random pool, from an ephemeral port.
+
+    A share of them, in IPv4, become later fragments whose first never comes.
+    """
     chance, now, packets = random.Random(1), int(time.time()), []
     for _ in range(FLOWS):
         pool = ip_network(chance.choice(prefixes))
@@ -30,6 +33,8 @@ def write_flows(path: Path, prefixes: Sequence[str]) -> None:
             / (IP if pool.version == 4 else IPv6)(src=str(source), dst=SERVER[pool.version])
             / transport(sport=chance.randrange(32768, 61000), dport=443)
         )
+        if stray_share and chance.random() < stray_share:
+            packet[IP].frag, packet[IP].id = 185, chance.randrange(1 << 16)
         packets.append(packet / bytes(FRAME_BYTES - len(packet)))
         packets[-1].time = now
     wrpcap(str(path), packets)

@@ -16,6 +16,7 @@ typedef unsigned long wv_offset;
 
 #ifdef __NFP_LANG_MICROC
 
+#define WV_SMALL_CODE_STORE
 #define WV_INLINE static __forceinline
 #define WV_OUTLINE static __noinline
 #define WV_RARE static __noinline /* Off the hot path: size matters more. */
@@ -50,7 +51,7 @@ typedef unsigned long wv_offset;
 #endif
 
 /* Inlined for speed on a host; one copy where the code store is small. */
-#if defined(__NFP_LANG_MICROC) || defined(WV_SMALL_CODE_STORE)
+#ifdef WV_SMALL_CODE_STORE
 #define WV_ONE_COPY WV_OUTLINE
 #else
 #define WV_ONE_COPY WV_INLINE

@@ -13,6 +13,7 @@ from scapy.layers.ppp import PPP, PPPoE
 
 from testbed.network import CLIENT, SERVER
 from tests.support import pcap
+from tests.support.flows import pieces
 from tests.support.oracle import Oracle
 from tests.support.site import DAY_START, ETHER, NOW, SEED, ip, oracle
 
@@ -185,10 +186,11 @@ def test_the_hot_path_and_the_general_path_agree(site, family, seed):
     """A third tag is past the front end, which sends the same packet down the general path."""
     chance, plain = random.Random(seed), []
     templates = [bytes(request(family, transport)) for transport in (TCP, UDP)]
+    templates += pieces(request(family, UDP).payload / bytes(1300))[1:]
     for _ in range(200):
         frame = bytearray(chance.choice(templates))
         for _ in range(chance.randrange(3)):
-            frame[chance.randrange(14, len(frame))] = chance.choice(
+            frame[chance.randrange(14, min(len(frame), 80))] = chance.choice(
                 [0, 6, 17, chance.randrange(256)]
             )
         plain.append(bytes(frame[: chance.choice([None, None, chance.randrange(14, len(frame))])]))

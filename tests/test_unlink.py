@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 import pytest
-from scapy.layers.inet import IP, TCP, UDP, defrag
-from scapy.layers.inet6 import IPv6ExtHdrFragment, defragment6
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.inet6 import IPv6ExtHdrFragment
 from scapy.layers.l2 import Ether
 
 from testbed.network import SERVER
@@ -124,5 +124,5 @@ def test_fragments_still_reassemble(site, family):
     (identification,) = {p.id if family == 4 else p[IPv6ExtHdrFragment].id for p in left}
     assert identification != 7
     left.sort(key=lambda p: p.frag if family == 4 else p[IPv6ExtHdrFragment].offset)
-    whole = defrag(left)[1][0] if family == 4 else defragment6(left)
-    assert bytes(whole[UDP]) == bytes((flow(family, UDP, outside) / bytes(3000))[UDP])
+    whole = b"".join(bytes(piece)[20 if family == 4 else 48 :] for piece in left)
+    assert whole == bytes(flow(family, UDP, outside) / bytes(3000))[20 if family == 4 else 40 :]

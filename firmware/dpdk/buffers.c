@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
- * Without hugepages DPDK gives each buffer a page to itself, in case a device
- * reads it. That is wrong for both other kinds of port. AF_XDP registers
- * count x size bytes with the kernel, which then discards the buffers beyond.
- * And where only the CPU reads them, a burst's headers all fall into one set
- * of its cache. */
+ * Without hugepages DPDK gives each buffer a small page to itself, in case a
+ * device reads it. That is wrong for ports that the kernel or the CPU serves.
+ * AF_XDP registers count x size bytes, and the kernel then discards the
+ * buffers beyond. And a burst's headers all fall into one set of the CPU's
+ * cache. So those ports get buffers packed into transparent huge pages. */
 #include "buffers.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_errno.h>
@@ -15,6 +16,33 @@
 /* Ethernet, tags, PPPoE and labels, beyond the MTU. */
 #define LINK_OVERHEAD 64
 #define CACHE_SIZE 256
+
+static bool
+can_use_any_memory(const struct wv_port *port)
+{
+    return wv_port_queues_are_fixed(port) ||
+           wv_port_has_driver(port, "net_tap") ||
+           wv_port_has_driver(port, "net_null");
+}
+
+/* Returns a negative error number on failure, as DPDK's own does. */
+static int
+populate_packed(struct rte_mempool *pool)
+{
+    size_t size = RTE_ALIGN_CEIL(
+        (size_t)pool->size *
+            rte_mempool_calc_obj_size(pool->elt_size, pool->flags, NULL),
+        RTE_PGSIZE_2M);
+    char *memory = mmap(NULL, size + RTE_PGSIZE_2M, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        return -errno;
+    memory = RTE_PTR_ALIGN_CEIL(memory, RTE_PGSIZE_2M);
+    madvise(memory, size, MADV_HUGEPAGE);
+    return rte_mempool_populate_iova(pool, memory, RTE_BAD_IOVA, size, NULL,
+                                     NULL);
+}
 
 /* Enough for the receive rings, AF_XDP's fill rings and the transmit ring. */
 static unsigned
@@ -32,25 +60,30 @@ wv_buffers_create(const struct wv_port *ports, unsigned worker,
         RTE_MAX((unsigned)RTE_MBUF_DEFAULT_DATAROOM, mtu + LINK_OVERHEAD);
     unsigned page_filling_size = (unsigned)getpagesize() - RTE_CACHE_LINE_SIZE;
     unsigned count = 2 * CACHE_SIZE;
-    unsigned flags = RTE_MEMPOOL_F_NO_IOVA_CONTIG;
+    bool packed = can_use_any_memory(&ports[WV_INSIDE]) &&
+                  can_use_any_memory(&ports[WV_OUTSIDE]);
+    unsigned flags = packed ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0;
     char name[RTE_MEMPOOL_NAMESIZE];
     struct rte_mempool *pool;
     int error;
 
     for (enum wv_side side = WV_INSIDE; side < WV_SIDES; side++) {
         count += count_needed(&ports[side], workers);
+        /* A NIC that serves AF_XDP cannot cross a page within a buffer. */
         if (wv_port_has_driver(&ports[side], "net_af_xdp")) {
             size = page_filling_size;
-            flags = RTE_MEMPOOL_F_NO_SPREAD;
-        } else if (wv_port_is_hardware(&ports[side])) {
-            flags &= ~RTE_MEMPOOL_F_NO_IOVA_CONTIG;
+            flags |= RTE_MEMPOOL_F_NO_SPREAD;
         }
     }
     snprintf(name, sizeof(name), "worker%u", worker);
     pool = rte_mempool_create_empty(name, count, size, CACHE_SIZE,
                                     sizeof(struct rte_pktmbuf_pool_private),
                                     SOCKET_ID_ANY, flags);
-    error = pool ? rte_mempool_populate_default(pool) : -rte_errno;
+    if (!pool)
+        error = -rte_errno;
+    else
+        error = packed ? populate_packed(pool)
+                       : rte_mempool_populate_default(pool);
     if (!pool || error < 0) {
         fprintf(stderr, "cannot allocate packet buffers: %s\n",
                 rte_strerror(-error));

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
@@ -73,14 +72,6 @@ bool
 wv_port_has_driver(const struct wv_port *port, const char *driver)
 {
     return strcmp(info_of(port).driver_name, driver) == 0;
-}
-
-bool
-wv_port_is_hardware(const struct wv_port *port)
-{
-    const struct rte_bus *bus = rte_dev_bus(info_of(port).device);
-
-    return strcmp(rte_bus_name(bus), "vdev") != 0;
 }
 
 bool

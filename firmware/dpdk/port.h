@@ -42,7 +42,6 @@ bool wv_port_start(struct wv_port *port, unsigned workers, unsigned mtu,
                    struct rte_mempool **pools);
 
 bool wv_port_has_driver(const struct wv_port *port, const char *driver);
-bool wv_port_is_hardware(const struct wv_port *port);
 
 /* Whether every queue must be read, since the kernel spreads packets over
  * them; otherwise the port has as many as it is asked for. */

@@ -51,7 +51,7 @@ wv_fragment_key(WV_LMEM struct wv_packet *packet,
 }
 
 /* Jenkins's one-at-a-time hash, a word at a time. Never 0, the empty tag. */
-WV_OUTLINE uint32_t
+WV_ONE_COPY uint32_t
 wv_fragment_tag(WV_LMEM struct wv_packet *packet,
                 WV_LMEM const struct wv_ip *ip, uint32_t inbound)
 {

@@ -77,23 +77,32 @@ wv_plain_own_port_first(uint32_t ports, uint32_t inbound)
     return inbound ? wv_rotate_left(ports, 16) : ports;
 }
 
+WV_INLINE void
+wv_plain_read_address(WV_LMEM struct wv_endpoint *endpoint,
+                      WV_LMEM struct wv_packet *packet, uint32_t end,
+                      uint32_t ipv6)
+{
+    uint32_t at = wv_plain_address_at(end, ipv6);
+    uint32_t last = ipv6 ? 3 : 0;
+    uint32_t i;
+
+    WV_UNROLLED
+    for (i = 0; i <= last; i++)
+        endpoint->word[last - i] = wv_header_word(packet, at + i);
+}
+
 WV_INLINE uint32_t
 wv_lispp_plan_plain(WV_LMEM struct wv_worker *worker,
                     WV_LMEM struct wv_packet *packet,
                     WV_LMEM struct wv_job *job, uint32_t inbound,
                     uint32_t ipv6)
 {
-    uint32_t address_at = wv_plain_address_at(inbound, ipv6);
-    uint32_t last = ipv6 ? 3 : 0;
     uint32_t ports = wv_plain_own_port_first(
         wv_header_word(packet, wv_plain_ports_at(ipv6)), inbound);
     WV_LMEM const struct wv_pool *pool;
-    uint32_t i;
 
     job->ip.protocol = wv_plain_protocol(packet, ipv6);
-    WV_UNROLLED
-    for (i = 0; i <= last; i++)
-        job->endpoint.word[last - i] = wv_header_word(packet, address_at + i);
+    wv_plain_read_address(&job->endpoint, packet, inbound, ipv6);
     job->endpoint.word[WV_ENDPOINT_PORT] = ports >> 16;
     job->form = ipv6 ? WV_FORM_PLAIN_IPV6 : WV_FORM_PLAIN_IPV4;
     job->pool = wv_pool_find(worker, &job->endpoint, ipv6);
@@ -103,10 +112,7 @@ wv_lispp_plan_plain(WV_LMEM struct wv_worker *worker,
     if (WV_UNLIKELY(pool->remotes | pool->unlinking)) {
         if (pool->unlinking)
             return WV_NOT_PLAIN;
-        address_at = wv_plain_address_at(!inbound, ipv6);
-        for (i = 0; i <= last; i++)
-            job->remote.word[last - i] =
-                wv_header_word(packet, address_at + i);
+        wv_plain_read_address(&job->remote, packet, !inbound, ipv6);
     }
     job->remote.word[WV_ENDPOINT_PORT] = ports & 0xffff;
     return wv_lispp_choose(worker, job, inbound, ipv6, WV_TRANSPORT_TCP_UDP);

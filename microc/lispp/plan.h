@@ -9,6 +9,7 @@
 #include "lispp/link_control.h"
 #include "lispp/mpls.h"
 #include "lispp/plain.h"
+#include "lispp/stray.h"
 
 WV_INLINE uint32_t
 wv_lispp_plan_ip(WV_LMEM struct wv_worker *worker,
@@ -83,6 +84,12 @@ wv_lispp_plan(WV_LMEM struct wv_worker *worker,
     else if (WV_LIKELY(packet->ethertype == WV_ETHERTYPE_IPV6 &&
                        wv_is_plain(packet, 1)))
         reason = wv_lispp_plan_plain(worker, packet, job, inbound, 1);
+#ifndef WV_SMALL_CODE_STORE
+    else if (packet->ethertype == WV_ETHERTYPE_IPV4)
+        reason = wv_lispp_plan_stray(worker, packet, job, inbound, 0);
+    else if (packet->ethertype == WV_ETHERTYPE_IPV6)
+        reason = wv_lispp_plan_stray(worker, packet, job, inbound, 1);
+#endif
     if (WV_UNLIKELY(reason == WV_NOT_PLAIN))
         reason = wv_lispp_plan_general(worker, packet, job, inbound);
     job->reason = reason;
