@@ -1,7 +1,9 @@
 """What the benchmarks share."""
 
 import os
+import signal
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -46,6 +48,21 @@ class Result(NamedTuple):
         """Medians. A machine's speed drifts, so the ratio is taken within each pair."""
         ours, peer = zip(*pairs, strict=True)
         return cls(case, unit, median(ours), median(peer), median(a / b for a, b in pairs), target)
+
+
+class Paused:
+    """A polling forwarder that runs only inside `with`, so that two can share a core by turns."""
+
+    def __init__(self, until_closed: ExitStack, process_id: int) -> None:
+        self._process_id = process_id
+        until_closed.callback(self.__enter__)
+        self.__exit__()
+
+    def __enter__(self) -> None:
+        os.kill(self._process_id, signal.SIGCONT)
+
+    def __exit__(self, *_: object) -> None:
+        os.kill(self._process_id, signal.SIGSTOP)
 
 
 def by_turns(

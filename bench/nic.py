@@ -1,13 +1,12 @@
 """The software NIC's packet rate on one core, from memory to a null port, beside testpmd."""
 
 import os
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench.measure import CORE, OTHER_CORE, Result, Target, new_config
+from bench.measure import CORE, OTHER_CORE, Paused, Result, Target, new_config
 from bench.testpmd import Testpmd, check_available
 from bench.traffic import write_flows
 from testbed.box import Box
@@ -21,20 +20,15 @@ _PACKED = "--mp-alloc=anon --no-iova-contig"
 
 
 class Runner:
-    """A forwarder that is paused between its turns, so that short turns can alternate."""
-
     def __init__(self, stack: ExitStack, process_id: int, sent: Callable[[], int]) -> None:
-        self._process_id, self._sent = process_id, sent
-        stack.callback(os.kill, process_id, signal.SIGCONT)
-        os.kill(process_id, signal.SIGSTOP)
+        self._turn, self._sent = Paused(stack, process_id), sent
 
     def take_turn(self) -> float:
-        os.kill(self._process_id, signal.SIGCONT)
-        self._sent()
-        start, before = time.perf_counter(), self._sent()
-        time.sleep(_TURN_SECONDS)
-        end, after = time.perf_counter(), self._sent()
-        os.kill(self._process_id, signal.SIGSTOP)
+        with self._turn:
+            self._sent()
+            start, before = time.perf_counter(), self._sent()
+            time.sleep(_TURN_SECONDS)
+            end, after = time.perf_counter(), self._sent()
         return (after - before) / (end - start) / 1e6
 
 

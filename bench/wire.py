@@ -3,61 +3,68 @@
 import json
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from bench.measure import CORE, OTHER_CORE, Result, Target, new_config
+from bench.measure import CORE, OTHER_CORE, Paused, Result, Target, by_turns, new_config
 from bench.testpmd import Testpmd, check_available
 from testbed.box import Box, wait_until
 from testbed.network import POOLS, SERVER, Network
 
-_TURNS = 5
+_TURNS = 15
 _PINNED = ("taskset", "-c", str(OTHER_CORE))
 
 
-class Sample(NamedTuple):
-    gigabits: float
-    round_trip_microseconds: float
-
-
-def _sample(network: Network) -> Sample:
+def _serve(network: Network) -> None:
+    quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     for server in (["iperf3", "-s"], ["sockperf", "server", "-i", SERVER[4]]):
-        network.server.start(
-            *_PINNED, *server, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
+        network.server.start(*_PINNED, *server, **quietly)
     wait_until(lambda: len(network.server.run("ss", "-Hltun").splitlines()) == 2, "they listened")
-    report = json.loads(network.client.run(*_PINNED, "iperf3", "-J", "-t", 3, "-c", SERVER[4]))
+
+
+def _gigabits(network: Network) -> float:
+    report = json.loads(network.client.run(*_PINNED, "iperf3", "-J", "-t", 1, "-c", SERVER[4]))
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 1e9
+
+
+def _round_trip_microseconds(network: Network) -> float:
     pings = network.client.run(*_PINNED, "sockperf", "pp", "-t", 1, "--full-rtt", "-i", SERVER[4])
     (median,) = re.findall(r"percentile 50\.000 = +([\d.]+)", pings)
-    return Sample(report["end"]["sum_received"]["bits_per_second"] / 1e9, float(median))
+    return float(median)
 
 
-def _ours(config: Path) -> Sample:
-    with Network() as network:
-        Box(network.wire, config, "--cores", CORE)
-        return _sample(network)
-
-
-def _peer() -> Sample:
-    with Network() as network:
-        # What `wireveil run` sees to by itself.
-        for host in (network.client, network.server):
-            host.run("ethtool", "-K", "uplink", "tx", "off")
-        devices = [
-            f"net_af_xdp{number},iface={name},busy_budget=0"
-            for number, name in enumerate(("inside", "outside"))
-        ]
-        # Buffers of one page, as wireveil's are: AF_XDP cannot reach all of a pool of others.
-        Testpmd(network.wire, devices, "--mbuf-size=3840")
-        return _sample(network)
+def _start_peer(network: Network) -> int:
+    """Returns its process id."""
+    # What `wireveil run` sees to by itself.
+    for host in (network.client, network.server):
+        host.run("ethtool", "-K", "uplink", "tx", "off")
+    devices = [
+        f"net_af_xdp{number},iface={name},busy_budget=0"
+        for number, name in enumerate(("inside", "outside"))
+    ]
+    # Buffers of one page, as wireveil's are: AF_XDP cannot reach all of a pool of others.
+    return Testpmd(network.wire, devices, "--mbuf-size=3840").process.pid
 
 
 def run(directory: Path) -> Iterator[Result]:
     check_available("iperf3", "sockperf", "ethtool")
-    config = new_config(directory, [POOLS[4]])
-    turns = [(_ours(config), _peer()) for _ in range(_TURNS)]
-    yield Result.of("iperf3", "Gbit/s", [(a.gigabits, b.gigabits) for a, b in turns], Target(0.9))
-    trips = [(a.round_trip_microseconds, b.round_trip_microseconds) for a, b in turns]
+    with Network() as ours, Network() as peer:
+        box = Box(ours.wire, new_config(directory, [POOLS[4]]), "--cores", CORE)
+        turn_of = {
+            ours: Paused(ours.wire, box.nic_process_id()),
+            peer: Paused(peer.wire, _start_peer(peer)),
+        }
+        for network in turn_of:
+            _serve(network)
+
+        def compare(measure: Callable[[Network], float], turns: int) -> list[tuple[float, float]]:
+            def take_turn(network: Network) -> float:
+                with turn_of[network]:
+                    return measure(network)
+
+            return by_turns(lambda: take_turn(ours), lambda: take_turn(peer), turns)
+
+        rates, trips = compare(_gigabits, _TURNS), compare(_round_trip_microseconds, 5)
+    yield Result.of("iperf3", "Gbit/s", rates, Target(0.9))
     result = Result.of("", "us", trips)
     yield result._replace(case=f"sockperf round trip ({result.ours - result.peer:+.1f} us added)")

@@ -44,13 +44,15 @@ translate_and_send(struct wv_forwarder *self, enum wv_side side,
     drops = wv_burst_run(&self->worker, &self->burst, count,
                          (enum wv_direction)side);
     if (drops) {
+        struct rte_mbuf *dropped[WV_BURST_SIZE];
+
+        /* No branch: in a flood, which are dropped is a toss of a coin. */
         kept = 0;
         for (unsigned i = 0; i < count; i++) {
-            if (drops >> i & 1)
-                rte_pktmbuf_free(buffers[i]);
-            else
-                buffers[kept++] = buffers[i];
+            dropped[i - kept] = buffers[kept] = buffers[i];
+            kept += !(drops >> i & 1);
         }
+        rte_pktmbuf_free_bulk(dropped, count - kept);
     }
     sent = rte_eth_tx_burst(to->device, to->index, buffers, (uint16_t)kept);
     if (sent < kept) {

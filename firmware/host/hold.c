@@ -5,30 +5,23 @@
 
 #include "lispp/fragment.h"
 
-static void
-append(struct wv_held_list *list, struct wv_held *held)
-{
-    if (list->count++ == 0)
-        TAILQ_INIT(&list->entries);
-    TAILQ_INSERT_TAIL(&list->entries, held, link);
-    held->list = list;
-}
-
-static void
-unlist(struct wv_held *held)
-{
-    TAILQ_REMOVE(&held->list->entries, held, link);
-    held->list->count--;
-    held->list = NULL;
-}
+/* It bounds what a sender of colliding tags can make a first fragment cost. */
+#define MAX_SEARCH (2 * WV_HOLD_PACKETS_PER_SENDER)
 
 static void
 leave(struct wv_hold *hold, struct wv_worker *worker, struct wv_held *held)
 {
-    unlist(held);
+    held->packet.data = NULL;
     hold->by_sender[held->key.sender].packets--;
     hold->by_sender[held->key.sender].bytes -= held->packet.size;
     *(wv_word_pair *)worker->tally->held -= 1;
+}
+
+static struct wv_held *
+linked(struct wv_hold *hold, uint64_t link)
+{
+    return link > hold->oldest ? &hold->ring[(link - 1) % WV_HOLD_PACKETS]
+                               : NULL;
 }
 
 static struct wv_held *
@@ -42,7 +35,7 @@ drop_oldest(struct wv_hold *hold, struct wv_worker *worker)
 {
     struct wv_held *held = oldest(hold);
 
-    if (held->list) {
+    if (held->packet.data) {
         leave(hold, worker, held);
         wv_count(worker, held->key.inbound, WV_REASON_FRAGMENT_MISS,
                  held->packet.wire_size);
@@ -50,8 +43,8 @@ drop_oldest(struct wv_hold *hold, struct wv_worker *worker)
     hold->oldest++;
 }
 
-static struct wv_held_list *
-list_of(struct wv_hold *hold, uint32_t tag)
+static uint64_t *
+chain_of(struct wv_hold *hold, uint32_t tag)
 {
     return &hold->by_tag[(tag >> 16) % WV_HOLD_BUCKETS];
 }
@@ -61,15 +54,13 @@ wv_hold_add(struct wv_hold *hold, struct wv_worker *worker,
             const struct wv_packet *packet, struct wv_hold_key key,
             const void *note)
 {
-    struct wv_held_list *list = list_of(hold, key.tag);
+    uint64_t *chain = chain_of(hold, key.tag);
     uint32_t sender = key.sender % WV_HOLD_BUCKETS;
     uint32_t size = packet->size;
     uint64_t start = hold->bytes_used;
     struct wv_held *held;
 
-    /* The limit on a list bounds the search that a first fragment makes. */
     if (size > WV_HOLD_MAX_FRAME ||
-        list->count >= 2 * WV_HOLD_PACKETS_PER_SENDER ||
         hold->by_sender[sender].packets >= WV_HOLD_PACKETS_PER_SENDER ||
         hold->by_sender[sender].bytes + size > WV_HOLD_BYTES_PER_SENDER)
         return false;
@@ -89,7 +80,9 @@ wv_hold_add(struct wv_hold *hold, struct wv_worker *worker,
     held->start = start;
     if (note)
         memcpy(held->note, note, sizeof(held->note));
-    append(list, held);
+    held->is_ready = false;
+    held->next = *chain;
+    *chain = hold->newest;
     hold->by_sender[sender].packets++;
     hold->by_sender[sender].bytes += size;
     *(wv_word_pair *)worker->tally->held += 1;
@@ -99,15 +92,16 @@ wv_hold_add(struct wv_hold *hold, struct wv_worker *worker,
 void
 wv_hold_wake(struct wv_hold *hold, uint32_t tag)
 {
-    struct wv_held *next = TAILQ_FIRST(&list_of(hold, tag)->entries);
+    uint64_t link = *chain_of(hold, tag);
+    struct wv_held *held;
 
-    while (next) {
-        struct wv_held *held = next;
-
-        next = TAILQ_NEXT(held, link);
-        if (held->key.tag == tag) {
-            unlist(held);
-            append(&hold->ready, held);
+    for (unsigned steps = 0;
+         steps < MAX_SEARCH && (held = linked(hold, link)) &&
+         hold->ready_count < WV_HOLD_PACKETS;
+         steps++, link = held->next) {
+        if (held->key.tag == tag && !held->is_ready) {
+            held->is_ready = true;
+            hold->ready[hold->ready_count++] = link;
         }
     }
 }
@@ -115,23 +109,27 @@ wv_hold_wake(struct wv_hold *hold, uint32_t tag)
 struct wv_held *
 wv_hold_take(struct wv_hold *hold, struct wv_worker *worker)
 {
-    struct wv_held *held = TAILQ_FIRST(&hold->ready.entries);
+    while (hold->ready_count) {
+        /* From the end, so a datagram's leave in the order that they came. */
+        struct wv_held *held = linked(hold, hold->ready[--hold->ready_count]);
 
-    if (!held)
-        return NULL;
-    leave(hold, worker, held);
-    /* A copy, since the packet may come straight back into the ring. */
-    hold->taken = *held;
-    hold->taken.packet.data =
-        memcpy(hold->taken_bytes, held->packet.data, held->packet.size);
-    return &hold->taken;
+        if (!held)
+            continue;
+        /* A copy, since the packet may come straight back into the ring. */
+        hold->taken = *held;
+        hold->taken.packet.data =
+            memcpy(hold->taken_bytes, held->packet.data, held->packet.size);
+        leave(hold, worker, held);
+        return &hold->taken;
+    }
+    return NULL;
 }
 
 void
 wv_hold_expire(struct wv_hold *hold, struct wv_worker *worker, uint32_t now)
 {
     while (!wv_hold_is_empty(hold) &&
-           (!oldest(hold)->list ||
+           (!oldest(hold)->packet.data ||
             wv_fragment_age(now, oldest(hold)->packet.milliseconds) >
                 WV_FRAGMENT_MILLISECONDS))
         drop_oldest(hold, worker);

@@ -7,7 +7,6 @@
 #define WV_HOLD_H
 
 #include <stdbool.h>
-#include <sys/queue.h>
 
 #include "packet.h"
 #include "platform.h"
@@ -28,28 +27,26 @@ struct wv_hold_key {
 };
 
 struct wv_held {
-    TAILQ_ENTRY(wv_held) link;
-    struct wv_held_list *list; /* NULL once it has left. */
-    struct wv_packet packet;
+    struct wv_packet packet; /* Its data is NULL once it has left. */
     struct wv_hold_key key;
+    bool is_ready;
     uint64_t start; /* In the ring of bytes, counted from its first turn. */
+    /* Links are serial numbers plus one. A link to what has been pushed out of
+     * the ring simply ends its chain, so leaving touches no neighbour. */
+    uint64_t next;
     uint64_t note[WV_HOLD_NOTE_SIZE / 8]; /* The caller's own. */
-};
-
-struct wv_held_list {
-    TAILQ_HEAD(, wv_held) entries;
-    unsigned count;
 };
 
 /* Starts zeroed. */
 struct wv_hold {
     uint64_t oldest, newest, bytes_used;
-    struct wv_held_list ready;
-    struct wv_held_list by_tag[WV_HOLD_BUCKETS];
+    uint64_t by_tag[WV_HOLD_BUCKETS]; /* Chains, the newest first. */
+    unsigned ready_count;
+    uint64_t ready[WV_HOLD_PACKETS];
     struct {
         uint32_t packets, bytes;
     } by_sender[WV_HOLD_BUCKETS];
-    struct wv_held ring[WV_HOLD_PACKETS];
+    _Alignas(64) struct wv_held ring[WV_HOLD_PACKETS];
     uint8_t bytes[WV_HOLD_BYTES];
     struct wv_held taken;
     uint8_t taken_bytes[WV_HOLD_MAX_FRAME];

@@ -4,8 +4,8 @@
  * the first leaves them in a cache, and each later one takes the same rule and
  * cipher as if it had them too. A miss never passes.
  *
- * The cache has WV_FRAGMENT_SETS sets of four entries. A set starts with its
- * lock and its entries' tags, so a stray fragment costs one look. */
+ * The cache has WV_FRAGMENT_SETS sets of four entries. All the entries' tags
+ * come first, so a stray fragment costs one look at a small part of it. */
 #ifndef WV_LISPP_FRAGMENT_H
 #define WV_LISPP_FRAGMENT_H
 
@@ -13,8 +13,7 @@
 
 enum wv_fragment_layout {
     WV_FRAGMENT_WAYS = 4,
-    WV_SET_TAGS = 1, /* Word 0 is the platform's lock. */
-    WV_SET_ENTRIES = 8,
+    WV_SET_ENTRIES = 1, /* Word 0 is the platform's lock. */
 
     WV_ENTRY_KEY = 0,
     WV_ENTRY_PORTS = 10,
@@ -69,9 +68,18 @@ wv_fragment_tag(WV_LMEM struct wv_packet *packet,
 }
 
 WV_INLINE uint32_t
+wv_fragment_tags(uint32_t tag)
+{
+    return ((tag >> 16) & (WV_FRAGMENT_SETS - 1)) * WV_FRAGMENT_WAYS;
+}
+
+WV_ONE_COPY uint32_t
 wv_fragment_set(uint32_t tag)
 {
-    return ((tag >> 16) & (WV_FRAGMENT_SETS - 1)) * WV_FRAGMENT_SET_WORDS;
+    /* Each set takes the fifteen words that are left for each of its tags. */
+    return WV_FRAGMENT_SETS * WV_FRAGMENT_WAYS +
+           wv_fragment_tags(tag) *
+               (WV_FRAGMENT_SET_WORDS / WV_FRAGMENT_WAYS - 1);
 }
 
 WV_INLINE uint32_t
@@ -100,7 +108,7 @@ wv_fragment_find(WV_LMEM struct wv_worker *worker,
     for (way = 0; way < WV_FRAGMENT_WAYS; way++) {
         uint32_t entry = wv_fragment_entry(set, way);
 
-        if (wv_state_word(worker, set + WV_SET_TAGS + way) != tag ||
+        if (wv_state_word(worker, wv_fragment_tags(tag) + way) != tag ||
             wv_fragment_age(wv_milliseconds(packet),
                             wv_state_word(worker, entry + WV_ENTRY_USED_AT)) >
                 WV_FRAGMENT_MILLISECONDS)
@@ -129,7 +137,7 @@ wv_fragment_claim(WV_LMEM struct wv_worker *worker,
         uint32_t age = ~0u;
 
         entry = wv_fragment_entry(set, way);
-        if (wv_state_word(worker, set + WV_SET_TAGS + way))
+        if (wv_state_word(worker, wv_fragment_tags(tag) + way))
             age = wv_fragment_age(
                 wv_milliseconds(packet),
                 wv_state_word(worker, entry + WV_ENTRY_USED_AT));
@@ -139,7 +147,7 @@ wv_fragment_claim(WV_LMEM struct wv_worker *worker,
         }
     }
     entry = wv_fragment_entry(set, chosen);
-    wv_state_set(worker, set + WV_SET_TAGS + chosen, tag);
+    wv_state_set(worker, wv_fragment_tags(tag) + chosen, tag);
     for (word = 0; word < wv_fragment_key_words(ip); word++)
         wv_state_set(worker, entry + WV_ENTRY_KEY + word,
                      wv_fragment_key(packet, ip, inbound, word));

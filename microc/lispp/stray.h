@@ -60,7 +60,7 @@ wv_lispp_plan_stray(WV_LMEM struct wv_worker *worker,
     if (!wv_is_plain_later_fragment(packet, &job->ip, ipv6))
         return WV_NOT_PLAIN;
     tag = wv_fragment_tag(packet, &job->ip, inbound);
-    tags = wv_fragment_set(tag) + WV_SET_TAGS;
+    tags = wv_fragment_tags(tag);
     wv_plain_read_address(&job->endpoint, packet, inbound, ipv6);
     wv_plain_read_address(&job->remote, packet, !inbound, ipv6);
     job->pool = wv_pool_find(worker, &job->endpoint, ipv6);

@@ -2,8 +2,8 @@
 #include "rewrite.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "link_type.h"
 #include "writer.h"
@@ -34,16 +34,19 @@ struct wv_rewrite *
 wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
                int by_port)
 {
-    struct wv_rewrite *rewrite = calloc(1, sizeof(*rewrite));
+    /* Zeroed, aligned, and taking no memory until fragments are held. */
+    struct wv_rewrite *rewrite =
+        mmap(NULL, sizeof(*rewrite), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (rewrite) {
-        rewrite->worker = wv_worker_of(device, 0);
-        rewrite->direction = direction;
-        rewrite->by_port = by_port;
-        rewrite->burst.hold = &rewrite->hold;
-        for (unsigned i = 0; i < WV_BURST_SIZE; i++)
-            rewrite->burst.tasks[i].note = &rewrite->items[i];
-    }
+    if (rewrite == MAP_FAILED)
+        return NULL;
+    rewrite->worker = wv_worker_of(device, 0);
+    rewrite->direction = direction;
+    rewrite->by_port = by_port;
+    rewrite->burst.hold = &rewrite->hold;
+    for (unsigned i = 0; i < WV_BURST_SIZE; i++)
+        rewrite->burst.tasks[i].note = &rewrite->items[i];
     return rewrite;
 }
 
@@ -51,7 +54,7 @@ void
 wv_rewrite_free(struct wv_rewrite *rewrite)
 {
     wv_hold_clear(&rewrite->hold, &rewrite->worker);
-    free(rewrite);
+    munmap(rewrite, sizeof(*rewrite));
 }
 
 static void
