@@ -93,19 +93,22 @@ ff1_block(uint8_t *block, uint32_t round, const struct wv_schedule *schedule,
 static void
 fill_first_round(struct wv_schedule *schedule, uint32_t shape, uint32_t round)
 {
-    uint32_t varying = WV_SHAPE_BITS(shape) > 64 ? 2 : 1;
-    uint32_t first_varying = WV_SHAPE_FF1(shape) ? 4 - varying : 0;
+    uint32_t ff1 = WV_SHAPE_FF1(shape);
+    uint32_t varying = ff1 || WV_SHAPE_BITS(shape) > 64 ? 2 : 1;
+    uint32_t first_varying = ff1 ? 2 : 0;
+    const uint32_t *whitening = schedule->whitening[round];
     struct wv_aes_state state = wv_aes_load(schedule->round_keys[1]);
 
     for (uint32_t column = 0; column < 4; column++) {
         if (column - first_varying >= varying)
-            state = wv_aes_spread(state, schedule->whitening[round][column]);
+            state = wv_aes_spread(state, whitening[column]);
         state = wv_aes_turn(state);
     }
+    if (ff1)
+        state = wv_aes_turn(wv_aes_turn(state));
     memcpy(schedule->first_round[round], &state, sizeof(state));
-    for (uint32_t word = 0; word < 2; word++)
-        schedule->first_round[round][4 + word] =
-            schedule->whitening[round][WV_SHAPE_FF1(shape) ? 3 - word : word];
+    memcpy(schedule->first_round[round] + 4, whitening + first_varying,
+           2 * sizeof(*whitening));
 }
 
 void

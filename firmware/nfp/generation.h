@@ -29,7 +29,14 @@ wv_probe_answer(WV_LMEM struct wv_worker *worker, WV_LMEM struct wv_lane *lane)
         wv_bank_word(worker, WV_BANK_AT_PROBE + WV_PERMUTATION_AT_SLOT);
     for (i = 0; i < 4; i++)
         lane->value[i] = wv_bank_word(worker, WV_BANK_AT_PROBE_VALUE + i);
-    wv_permute(worker, lane);
+    /* A bank that was never written has no probe. */
+    if (!lane->shape)
+        return;
+#if WV_WITH_T_TABLE
+    wv_t_table_permute(worker, lane);
+#else
+    wv_baseline_permute(worker, lane);
+#endif
     for (i = 0; i < 4; i++)
         answer[WV_ANSWER_AT_VALUE + i] = lane->value[i];
     answer[WV_ANSWER_AT_GENERATION] = worker->generation;

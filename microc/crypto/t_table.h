@@ -5,7 +5,7 @@
  * With a fixed tweak, only the half varies in that block, and it fills one or
  * two of the four columns. The host has already taken the others through
  * AES's first round, and only one or two columns of the result are used. That
- * leaves 136 or 144 of AES-128's 160 table reads. */
+ * leaves 136 to 144 of AES-128's 160 table reads. */
 #ifndef WV_T_TABLE_H
 #define WV_T_TABLE_H
 
@@ -13,63 +13,45 @@
 #include "crypto/feistel.h"
 #include "platform.h"
 
-/* FF3-1 puts the half in columns 0 and 1, least significant byte first. */
+/* FF3-1 puts the half in columns 0 and 1, least significant byte first. FF1
+ * puts it in columns 2 and 3, most significant byte first; the host turns its
+ * constants by two columns, so that the same table reads serve. */
 WV_INLINE struct wv_aes_state
-wv_ff3_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
-                   uint64_t half, uint32_t wide)
+wv_first_round(WV_LMEM const uint32_t *constants, uint64_t half, uint32_t ff1,
+               uint32_t wide)
 {
-    struct wv_aes_state s = wv_aes_load(key->first_round[round]);
+    struct wv_aes_state s = wv_aes_load(constants);
+    uint32_t first = (uint32_t)half;
+    uint32_t second = (uint32_t)(half >> 32);
 
-    s = wv_aes_spread(s, (uint32_t)half ^ key->first_round[round][4]);
-    if (WV_LIKELY(wide)) {
-        s = wv_aes_spread(wv_aes_turn(s),
-                          (uint32_t)(half >> 32) ^ key->first_round[round][5]);
-        s = wv_aes_turn(wv_aes_turn(wv_aes_turn(s)));
+    if (WV_UNLIKELY(ff1)) {
+        first = wv_swap_bytes(second);
+        second = wv_swap_bytes((uint32_t)half);
     }
-    return s;
+    s = wv_aes_turn(wv_aes_spread(s, first ^ constants[4]));
+    if (WV_LIKELY(wide | ff1))
+        s = wv_aes_spread(s, second ^ constants[5]);
+    s = wv_aes_turn(s);
+    return WV_UNLIKELY(ff1) ? s : wv_aes_turn(wv_aes_turn(s));
 }
 
+/* FF3-1's y starts at column 0. FF1's is the first 8 bytes, or 12 for a wide
+ * half, of which only those from column 1 on survive the modulus. */
 WV_INLINE uint64_t
-wv_ff3_last_round(struct wv_aes_state s, WV_LMEM const uint32_t *key,
-                  uint32_t wide)
+wv_last_round(struct wv_aes_state s, WV_LMEM const uint32_t *key, uint32_t ff1,
+              uint32_t wide)
 {
-    uint64_t y = wv_aes_last_column(s.c0, s.c1, s.c2, s.c3) ^ key[0];
+    uint32_t first, second = 0;
 
+    if (WV_UNLIKELY(ff1))
+        s = wv_aes_turn(s);
+    first = wv_aes_last_column(s.c0, s.c1, s.c2, s.c3) ^ key[ff1];
     if (WV_LIKELY(wide))
-        y |= (uint64_t)(wv_aes_last_column(s.c1, s.c2, s.c3, s.c0) ^ key[1])
-             << 32;
-    return y;
-}
-
-/* FF1 puts it in columns 2 and 3, most significant byte first. */
-WV_INLINE struct wv_aes_state
-wv_ff1_first_round(WV_LMEM const struct wv_schedule *key, uint32_t round,
-                   uint64_t half, uint32_t wide)
-{
-    struct wv_aes_state s = wv_aes_load(key->first_round[round]);
-
-    s = wv_aes_turn(wv_aes_turn(s));
-    if (WV_LIKELY(wide))
-        s = wv_aes_spread(s, wv_swap_bytes((uint32_t)(half >> 32)) ^
-                                 key->first_round[round][5]);
-    s = wv_aes_spread(wv_aes_turn(s), wv_swap_bytes((uint32_t)half) ^
-                                          key->first_round[round][4]);
-    return wv_aes_turn(s);
-}
-
-/* FF1's y is the first 8 bytes, or 12 for a wide half, of which only the last
- * 4 or 8 survive the modulus. */
-WV_INLINE uint64_t
-wv_ff1_last_round(struct wv_aes_state s, WV_LMEM const uint32_t *key,
-                  uint32_t wide)
-{
-    uint64_t y =
-        wv_swap_bytes(wv_aes_last_column(s.c1, s.c2, s.c3, s.c0) ^ key[1]);
-
-    if (WV_LIKELY(wide))
-        y = y << 32 |
-            wv_swap_bytes(wv_aes_last_column(s.c2, s.c3, s.c0, s.c1) ^ key[2]);
-    return y;
+        second = wv_aes_last_column(s.c1, s.c2, s.c3, s.c0) ^ key[ff1 + 1];
+    if (WV_LIKELY(!ff1))
+        return (uint64_t)second << 32 | first;
+    first = wv_swap_bytes(first);
+    return wide ? (uint64_t)first << 32 | wv_swap_bytes(second) : first;
 }
 
 /* What `round` adds to the other half, before the modulus. */
@@ -77,18 +59,14 @@ WV_INLINE uint64_t
 wv_round_function(WV_LMEM const struct wv_schedule *key, uint32_t shape,
                   uint32_t round, uint64_t half)
 {
+    uint32_t ff1 = WV_SHAPE_FF1(shape);
     uint32_t wide = WV_SHAPE_BITS(shape) > 64;
     uint32_t last = WV_SHAPE_AES_ROUNDS(shape);
-    struct wv_aes_state s;
+    struct wv_aes_state s =
+        wv_first_round(key->first_round[round], half, ff1, wide);
 
-    if (WV_UNLIKELY(WV_SHAPE_FF1(shape)))
-        s = wv_ff1_first_round(key, round, half, wide);
-    else
-        s = wv_ff3_first_round(key, round, half, wide);
     s = wv_aes_rounds(s, key, 2, last);
-    if (WV_UNLIKELY(WV_SHAPE_FF1(shape)))
-        return wv_ff1_last_round(s, key->round_keys[last], wide);
-    return wv_ff3_last_round(s, key->round_keys[last], wide);
+    return wv_last_round(s, key->round_keys[last], ff1, wide);
 }
 
 WV_OUTLINE void

@@ -214,7 +214,7 @@ class Schedule(LittleEndianStructure):
         ("tweak", word * 4),
         ("round_keys", word * 4 * (AES_MAX_ROUNDS + 1)),
         # t-table: for each Feistel round, AES's first round over the columns that no half
-        # reaches, then the whitening of the half's low and high words.
+        # reaches, then the whitening of the two columns that it may reach.
         ("first_round", word * 6 * FEISTEL_MAX_ROUNDS),
         # vector: each Feistel round's block for a half of zero, XOR round key 0.
         ("whitening", word * 4 * FEISTEL_MAX_ROUNDS),
