@@ -25,11 +25,11 @@ $(BIN)/meson:
 
 # DPDK may have been installed since the last build.
 .venv/installed: $(SOURCES) meson.build pyproject.toml $(wildcard /usr/include/dpdk) | $(BIN)/meson
-	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/host .
+	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/host .
 	@touch $@
 
 .venv/dev-installed: pyproject.toml | .venv/installed
-	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/host '.[dev]'
+	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/host '.[dev]'
 	@touch $@
 
 demo: all .venv/dev-installed

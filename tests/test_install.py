@@ -33,7 +33,7 @@ def test_pip_install(site, way):
     if way == "git-url":
         source = f"git+file://{source}"
     elif way == "wheel-without-dpdk":
-        options = ["--no-deps", "-Csetup-args=-Ddpdk=disabled", "-w", home]
+        options = ["--no-deps", "--config-settings=setup-args=-Ddpdk=disabled", "-w", home]
         run(home / "bin/pip", "wheel", *options, source, check=True)
         (source,) = home.glob("*.whl")
     installed = run(home / "bin/pip", "install", source)
