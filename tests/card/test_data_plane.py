@@ -6,11 +6,10 @@ from ipaddress import IPv6Address
 import pytest
 from scapy.layers.inet import UDP
 from scapy.layers.l2 import Ether
-from scapy.utils import RawPcapReader
 
 from testbed.network import CLIENT, POOLS
 from tests.support import card_frames
-from tests.support.captures import every_capture
+from tests.support.captures import ethernet_frames_of, every_capture
 from tests.support.card import BASELINE, EVERY_PLACEMENT, NAME, Placement, assert_same_as_twin
 from tests.support.card_frames import REQUEST, every_kind, many_flows, packets
 from tests.support.needs import data_file
@@ -125,13 +124,7 @@ def test_frames_cut_at_every_length(card, site, direction):
 
 @every_capture
 def test_other_peoples_captures(card, site, name, prefixes):
-    with RawPcapReader(str(data_file("captures", name))) as reader:
-        frames = [
-            data
-            for data, about in reader
-            if (about.linktype if hasattr(about, "linktype") else reader.linktype) == 1
-            and len(data) <= 10240
-        ]
+    frames = [f for f in ethernet_frames_of(data_file("captures", name)) if len(f) <= 10240]
     card.key(site.configure(*prefixes))
     for direction in ("out", "in"):
         assert_same_as_twin(card, site, [*frames, REQUEST], direction)

@@ -4,11 +4,10 @@ import pytest
 from scapy.layers.inet import ICMP, TCP, UDP, IPOption_NOP
 from scapy.layers.inet6 import IPv6ExtHdrDestOpt
 from scapy.layers.l2 import ARP, GRE
-from scapy.utils import RawPcapReader
 
 from testbed.network import CLIENT, SERVER
 from tests.p4.bmv2 import Call, Switch, build_extern
-from tests.support.captures import every_capture
+from tests.support.captures import ethernet_frames_of, every_capture
 from tests.support.needs import data_file
 from tests.support.site import ETHER, ip
 from wireveil_tables.p4_rules import Traffic
@@ -51,12 +50,7 @@ def assert_equals_twin(switches, site, frames, direction):
 
 @every_capture
 def test_captures_leave_as_from_the_twin(switches, site, name, prefixes):
-    with RawPcapReader(str(data_file("captures", name))) as reader:
-        frames = [
-            data
-            for data, about in reader
-            if (about.linktype if hasattr(about, "linktype") else reader.linktype) == 1
-        ]
+    frames = ethernet_frames_of(data_file("captures", name))
     if not frames:
         pytest.skip("it has no Ethernet frames")
     site.configure(*prefixes)

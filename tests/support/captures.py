@@ -64,3 +64,7 @@ def frames_of(path):
         for data, about in reader:
             link_type = about.linktype if hasattr(about, "linktype") else reader.linktype
             yield link_type, pcap.Record(data, NOW, 0, max(0, about.wirelen - len(data)))
+
+
+def ethernet_frames_of(path):
+    return [record.data for link_type, record in frames_of(path) if link_type == 1]
