@@ -19,11 +19,11 @@ from wireveil.common.endpoint import Endpoint
 from wireveil.common.errors import InputError
 from wireveil.common.limits import Limit
 from wireveil.esp.control import admin
-from wireveil.esp.control.pki.credentials import read_pem, read_revocations
 from wireveil.esp.control.profile_text import ProfileText
 from wireveil.ibf import limits as ibf_limits
 from wireveil.ibf.commands.send import PAYLOAD
 from wireveil.lispp.archive.pin_log import PinLog
+from wireveil.pki.credentials import read_pem, read_revocations
 from wireveil.service.control import ControlServer
 from wireveil.service.metrics import serve_metrics
 

@@ -6,13 +6,13 @@ import grpc
 from click.testing import CliRunner
 
 from wireveil.cli.main import wireveil
+from wireveil.common.socket_address import SocketAddress
 from wireveil.device.software import SoftwareMemory
 from wireveil.esp.control.p4runtime.server import P4RuntimeServer
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.identity import Role
-from wireveil.esp.control_config import SocketAddress
 from wireveil.esp.records import InboundSa, OutboundSa, Policy
 from wireveil.esp.tables import Tables
+from wireveil.pki.credentials import Credentials
+from wireveil.pki.identity import Role
 
 
 class IdleNode(ExitStack):

@@ -7,8 +7,8 @@ import pytest
 from tests.support.needs import need_tools
 from tests.tunnels.nodes import certs
 from wireveil.common.errors import InputError
-from wireveil.esp.control.pki.credentials import Credentials, UncheckableError
-from wireveil.esp.control.pki.identity import RefusedError, Role
+from wireveil.pki.credentials import Credentials, UncheckableError
+from wireveil.pki.identity import RefusedError, Role
 
 
 def openssl_verdict(folder, name, purpose):
@@ -102,6 +102,4 @@ def test_without_the_extra_the_message_says_how_to_get_it(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "needs grpc, of the [tunnels] extra" in done.stderr
-    assert re.search(
-        rf"{sys.executable} -m pip install 'cryptography\S+ 'finsy\S+ 'grpcio", done.stderr
-    )
+    assert re.search(rf"{sys.executable} -m pip install 'finsy\S+ 'grpcio", done.stderr)

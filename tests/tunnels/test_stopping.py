@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 from wireveil.esp.control.agent import link as agent_link
 from wireveil.esp.control.controller.node_link import NodeLink
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.identity import Role
-from wireveil.esp.control.pki.tls import UnreachableError
-from wireveil.esp.control_config import SocketAddress
+from wireveil.esp.control_config import NodeAddress
+from wireveil.pki.credentials import Credentials
+from wireveil.pki.identity import Role
+from wireveil.pki.tls import UnreachableError
 
 
 async def ends_cancelled(task):
@@ -18,7 +18,7 @@ async def ends_cancelled(task):
 
 def test_the_controller_stops_as_a_node_goes(folder, west):
     async def scene():
-        address = SocketAddress.parse(west.address)
+        address = NodeAddress.parse(west.address)
         credentials = Credentials(folder / "pki/main.pem", Role.CONTROLLER)
         link = NodeLink("west", address, credentials, lambda _: None, lambda *_: None)
         listen = link._listen

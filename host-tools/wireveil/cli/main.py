@@ -25,6 +25,7 @@ _COMMANDS = {
     "status": ("status", User.OPERATOR),
     "list": ("list", User.OPERATOR),
     "keys": ("keys", User.OPERATOR),
+    "certs": ("certs", User.OPERATOR),
     "reset-clock": ("apply", User.OPERATOR),
     "rewrite": ("rewrite", User.OPERATOR),
     "explain": ("explain", User.OPERATOR),

@@ -17,7 +17,7 @@ _SA_COLUMNS = ("spi", "direction", "dst", "suite", "packets", "refused", "limit"
 
 class Esp(Tunnels, Module, frozen=True):
     commands: ClassVar[Mapping[str, User]] = dict.fromkeys(
-        ("certs", "controller", "tunnel", "agent"), User.TUNNELS
+        ("controller", "tunnel", "agent"), User.TUNNELS
     )
     enabled_by: ClassVar[str] = "tunnel"
 

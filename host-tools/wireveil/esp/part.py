@@ -94,8 +94,8 @@ class EspPart:
         if settings := self._config.section(Tunnels).p4runtime:
             require_extra()
             from wireveil.esp.control.p4runtime.server import P4RuntimeServer
-            from wireveil.esp.control.pki.credentials import Credentials
-            from wireveil.esp.control.pki.identity import Role
+            from wireveil.pki.credentials import Credentials
+            from wireveil.pki.identity import Role
 
             credentials = Credentials(self._config.file(settings.certificate), Role.NODE)
             server = P4RuntimeServer(self.tables, credentials, settings.listen)

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from wireveil.common.names import printable
 from wireveil.common.options import (
     config_option,
     insecure_option,
@@ -12,7 +13,6 @@ from wireveil.common.options import (
 )
 from wireveil.esp.control import require_extra
 from wireveil.esp.control_config import ControllerAddress
-from wireveil.esp.names import printable
 
 
 @click.command("agent")
@@ -59,8 +59,8 @@ def agent_command(
     from wireveil.common.signals import become_service
     from wireveil.esp.control.agent.main import list_offers, run_agent
     from wireveil.esp.control.lifetime import run_until_signal
-    from wireveil.esp.control.pki.credentials import Credentials
-    from wireveil.esp.control.pki.identity import Role
+    from wireveil.pki.credentials import Credentials
+    from wireveil.pki.identity import Role
 
     become_service()
     credentials = Credentials(certificate, Role.HOST)

@@ -6,8 +6,8 @@ from wireveil.common import extras
 
 
 def require_extra() -> None:
-    """Call it before importing any module here that needs gRPC or certificates."""
-    extras.require("tunnels", "cryptography", "grpc", "finsy")
+    """Call it before importing any module here that needs gRPC."""
+    extras.require("tunnels", "grpc", "finsy")
     # Otherwise anyone's failed handshake would write to our log.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # No child of ours uses gRPC, and its fork handlers can hold up `subprocess`.

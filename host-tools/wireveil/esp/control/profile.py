@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from wireveil.common import limits
 from wireveil.common.endpoint import Address
+from wireveil.common.names import check_name
 from wireveil.config.prefixes import Network, PrefixSet
 from wireveil.config.values import Duration, Ports, Prefix
 from wireveil.esp.config import PORTED_PROTOCOLS, Host, IpProtocol, SuiteName
-from wireveil.esp.names import check_name
 from wireveil.esp.records import ALL_PORTS, MAX_MTU, MAX_PACKET_LIMIT, MIN_MTU, BadEntryError
 from wireveil.esp.suites import SUITES
 

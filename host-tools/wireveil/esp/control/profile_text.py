@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 from wireveil.common import limits
 from wireveil.common.errors import InputError
+from wireveil.common.names import check_name
 from wireveil.common.reading import read_text
 from wireveil.config.document import SchemaError, convert, parse_toml, syntax_problem
 from wireveil.esp.control.profile import Profile, WrittenProfile, resolve
 from wireveil.esp.control.published import from_published, is_published, published_key
-from wireveil.esp.names import check_name
 from wireveil.esp.records import BadEntryError
 
 SUFFIXES = (".toml", ".json")

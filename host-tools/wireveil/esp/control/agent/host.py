@@ -12,10 +12,10 @@ from wireveil.common.errors import WireveilError
 from wireveil.esp.control.agent.routes import NextHop, Route, Routes
 from wireveil.esp.control.agent.xfrm import IN, OUT, Selector, Template, Xfrm, port_masks
 from wireveil.esp.control.entries import InstalledTunnels, TunnelEntry
-from wireveil.esp.control.pki.tls import UnreachableError
 from wireveil.esp.control.protocol import Offer
 from wireveil.esp.records import MAX_PRIORITY, InboundSa, OutboundSa, Policy, Update
 from wireveil.esp.suites import SUITES
+from wireveil.pki.tls import UnreachableError
 
 # These request ids tell the agent's SAs and policies from any other IPsec on the host.
 REQUEST_IDS = range(0x7776_0000, 0x7777_0000)

@@ -12,24 +12,23 @@ import grpc
 import msgspec
 
 from wireveil.common.errors import InputError, WireveilError
+from wireveil.common.names import printable
+from wireveil.common.socket_address import SocketAddress
 from wireveil.esp.control import protocol
 from wireveil.esp.control.agent.host import Host
-from wireveil.esp.control.lifetime import pause_before_retry
-from wireveil.esp.control.pki.credentials import Credentials, UncheckableError
-from wireveil.esp.control.pki.identity import Role
-from wireveil.esp.control.pki.tls import (
-    CONNECT_SECONDS,
+from wireveil.esp.control.grpc_tls import (
     Server,
-    UnreachableError,
     open_channel,
     retry_pauses,
     verify_server,
     why_ended,
 )
+from wireveil.esp.control.lifetime import pause_before_retry
 from wireveil.esp.control.protocol import Done, Goodbye, Hello, Notice, Offer, Offers, Worn, Write
-from wireveil.esp.control_config import SocketAddress
-from wireveil.esp.names import printable
 from wireveil.esp.records import Update
+from wireveil.pki.credentials import Credentials, UncheckableError
+from wireveil.pki.identity import Role
+from wireveil.pki.tls import CONNECT_SECONDS, UnreachableError
 
 _log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
 from wireveil.common.errors import WireveilError
+from wireveil.common.socket_address import SocketAddress
 from wireveil.device.lock import DeviceLock
 from wireveil.esp.control.agent.host import Host
 from wireveil.esp.control.agent.link import Link, connect
 from wireveil.esp.control.agent.nat import NatSockets
 from wireveil.esp.control.agent.routes import Routes
 from wireveil.esp.control.agent.xfrm import Xfrm
-from wireveil.esp.control.pki.credentials import Credentials
 from wireveil.esp.control.protocol import Offer
-from wireveil.esp.control_config import SocketAddress
+from wireveil.pki.credentials import Credentials
 
 _log = logging.getLogger(__name__)
 

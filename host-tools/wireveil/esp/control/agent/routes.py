@@ -15,7 +15,7 @@ from pyroute2 import AsyncIPRoute, NetlinkError
 from wireveil.common.endpoint import Address
 from wireveil.config.prefixes import Network
 from wireveil.esp.control.agent.xfrm import FAMILIES
-from wireveil.esp.control.pki.tls import UnreachableError
+from wireveil.pki.tls import UnreachableError
 
 TABLE = 0x7776  # "wv"
 RULE_PRIORITY = 219

@@ -12,18 +12,19 @@ import grpc
 from grpc import StatusCode
 
 from wireveil.common.endpoint import Address, Endpoint
+from wireveil.common.names import printable
 from wireveil.esp.control import protocol
 from wireveil.esp.control.controller.plan import Location
 from wireveil.esp.control.controller.registry import Registry
 from wireveil.esp.control.controller.session import Session
 from wireveil.esp.control.controller.tunnel import GRACE_SECONDS, Attachment, Tunnel
-from wireveil.esp.control.pki.credentials import Credentials, UncheckableError
-from wireveil.esp.control.pki.identity import Identity, RefusedError, Role
-from wireveil.esp.control.pki.tls import CONNECT_SECONDS, RETRY_STATUS, client_of
+from wireveil.esp.control.grpc_tls import RETRY_STATUS, client_of
 from wireveil.esp.control.profile import Ip, Profile
 from wireveil.esp.control.protocol import Done, Goodbye, Hello, Offer, Offers, Worn
-from wireveil.esp.names import printable
 from wireveil.esp.records import Update
+from wireveil.pki.credentials import Credentials, UncheckableError
+from wireveil.pki.identity import Identity, RefusedError, Role
+from wireveil.pki.tls import CONNECT_SECONDS
 
 _log = logging.getLogger(__name__)
 

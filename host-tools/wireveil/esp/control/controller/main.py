@@ -18,12 +18,12 @@ from wireveil.esp.control.controller.admin_server import AdminServer
 from wireveil.esp.control.controller.hosts import HostService
 from wireveil.esp.control.controller.registry import Registry
 from wireveil.esp.control.controller.store import Store
+from wireveil.esp.control.grpc_tls import RECHECK_SECONDS, SERVER_OPTIONS, listen
 from wireveil.esp.control.lifetime import run_until_signal
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.identity import Role
-from wireveil.esp.control.pki.tls import RECHECK_SECONDS, SERVER_OPTIONS, listen
 from wireveil.esp.control.profile_text import ProfileText
 from wireveil.esp.control_config import Controller
+from wireveil.pki.credentials import Credentials
+from wireveil.pki.identity import Role
 
 _log = logging.getLogger(__name__)
 

@@ -10,25 +10,24 @@ import grpc
 from finsy.proto import U128, p4r, p4r_grpc, rpc_code, rpc_status
 
 from wireveil.common.errors import WireveilError
+from wireveil.common.socket_address import SocketAddress
 from wireveil.esp.control.controller.peer import WRITE_SECONDS, WriteError
 from wireveil.esp.control.entries import InstalledTunnels
-from wireveil.esp.control.lifetime import pause_before_retry
-from wireveil.esp.control.p4runtime import codec
-from wireveil.esp.control.p4runtime.limits import limits_in
-from wireveil.esp.control.p4runtime.schema import DETAILS_KEY, DEVICE_ID, DIGEST_ID, VERSION
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.identity import Identity, RevokedError, Role
-from wireveil.esp.control.pki.tls import (
-    CONNECT_SECONDS,
+from wireveil.esp.control.grpc_tls import (
     RECHECK_SECONDS,
-    UnreachableError,
     open_channel,
     retry_pauses,
     verify_server,
     why_ended,
 )
-from wireveil.esp.control_config import SocketAddress
+from wireveil.esp.control.lifetime import pause_before_retry
+from wireveil.esp.control.p4runtime import codec
+from wireveil.esp.control.p4runtime.limits import limits_in
+from wireveil.esp.control.p4runtime.schema import DETAILS_KEY, DEVICE_ID, DIGEST_ID, VERSION
 from wireveil.esp.records import Update
+from wireveil.pki.credentials import Credentials
+from wireveil.pki.identity import Identity, RevokedError, Role
+from wireveil.pki.tls import CONNECT_SECONDS, UnreachableError
 
 _log = logging.getLogger(__name__)
 

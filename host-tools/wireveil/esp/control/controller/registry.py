@@ -4,14 +4,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from wireveil.common.socket_address import SocketAddress
 from wireveil.esp.control.controller.node_link import NodeLink
 from wireveil.esp.control.controller.plan import FIRST_TUNNEL, tunnel_number
 from wireveil.esp.control.controller.session import Session
 from wireveil.esp.control.controller.tunnel import GRACE_SECONDS, Tunnel
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.tls import RETRY_STATUS
+from wireveil.esp.control.grpc_tls import RETRY_STATUS
 from wireveil.esp.control.profile import Profile
-from wireveil.esp.control_config import SocketAddress
+from wireveil.pki.credentials import Credentials
 
 
 class Registry:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from grpc import StatusCode
 
+from wireveil.common.names import printable
 from wireveil.esp.control.controller.peer import WRITE_SECONDS, WriteError
 from wireveil.esp.control.entries import InstalledTunnels, TunnelEntry
-from wireveil.esp.control.pki.identity import Identity
-from wireveil.esp.control.pki.tls import RETRY_STATUS
+from wireveil.esp.control.grpc_tls import RETRY_STATUS
 from wireveil.esp.control.protocol import Done, Notice, Write, pack
-from wireveil.esp.names import printable
 from wireveil.esp.records import Update
+from wireveil.pki.identity import Identity
 
 
 class Session:

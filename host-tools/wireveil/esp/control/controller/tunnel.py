@@ -17,10 +17,10 @@ from wireveil.esp.control.controller import plan
 from wireveil.esp.control.controller.peer import Peer, WriteError
 from wireveil.esp.control.controller.session import Session
 from wireveil.esp.control.entries import Installed
-from wireveil.esp.control.pki.identity import Identity
 from wireveil.esp.control.profile import Profile
 from wireveil.esp.control.protocol import Notice
 from wireveil.esp.records import Entry, OutboundSa, Update
+from wireveil.pki.identity import Identity
 
 _log = logging.getLogger(__name__)
 

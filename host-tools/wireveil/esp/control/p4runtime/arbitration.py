@@ -6,7 +6,7 @@ from finsy.proto import U128, p4r, rpc_code
 from grpc import StatusCode
 
 from wireveil.esp.control.p4runtime.schema import DEVICE_ID
-from wireveil.esp.control.pki.identity import Identity
+from wireveil.pki.identity import Identity
 
 MAX_CLIENTS = 16
 _MAX_UNSENT = 4096

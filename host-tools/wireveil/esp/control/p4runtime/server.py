@@ -11,12 +11,12 @@ import grpc
 from finsy.proto import p4r_grpc
 
 from wireveil.common.errors import WireveilError
+from wireveil.common.socket_address import SocketAddress
+from wireveil.esp.control.grpc_tls import RECHECK_SECONDS, SERVER_OPTIONS, listen
 from wireveil.esp.control.lifetime import let_calls_end
 from wireveil.esp.control.p4runtime.service import Service
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.tls import RECHECK_SECONDS, SERVER_OPTIONS, listen
-from wireveil.esp.control_config import SocketAddress
 from wireveil.esp.tables import Tables
+from wireveil.pki.credentials import Credentials
 
 _log = logging.getLogger(__name__)
 

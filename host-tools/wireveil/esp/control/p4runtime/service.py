@@ -10,14 +10,14 @@ from finsy.proto import p4i, p4r, rpc_code, rpc_status
 from grpc import StatusCode
 
 from wireveil.common.errors import WireveilError
+from wireveil.esp.control.grpc_tls import RETRY_STATUS, client_of
 from wireveil.esp.control.p4runtime.arbitration import Arbiter, CallError, Client, check_target
 from wireveil.esp.control.p4runtime.entities import Entities, error_of
 from wireveil.esp.control.p4runtime.limits import Limits
 from wireveil.esp.control.p4runtime.schema import DETAILS_KEY, p4info
-from wireveil.esp.control.pki.credentials import Credentials, UncheckableError
-from wireveil.esp.control.pki.identity import Identity, RefusedError, Role
-from wireveil.esp.control.pki.tls import RETRY_STATUS, client_of
 from wireveil.esp.tables import Tables
+from wireveil.pki.credentials import Credentials, UncheckableError
+from wireveil.pki.identity import Identity, RefusedError, Role
 
 _log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Names of tunnels, nodes and hosts. They become file names and appear in logs."""
+"""Names of tunnels, sites and certificates' holders. They become file names and appear in logs."""
 
 import re
 

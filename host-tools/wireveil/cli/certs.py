@@ -1,16 +1,15 @@
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from wireveil.common.errors import InputError
+from wireveil.common.names import check_name
 from wireveil.common.options import config_option, note, parsed_by
-from wireveil.esp.control import require_extra
-from wireveil.esp.names import check_name
-
-if TYPE_CHECKING:
-    from wireveil.esp.control.pki.authority import Authority
+from wireveil.pki.authority import RESERVED_NAMES, Authority, open_authority
+from wireveil.pki.identity import Role
 
 Holder = tuple[str, list[str]]
 
@@ -24,28 +23,28 @@ def _parse_server(text: str) -> Holder:
     return check_name(name), addresses
 
 
+def _holder_option(role: str, purpose: str, *, addresses: bool = False) -> Callable[[Any], Any]:
+    return click.option(
+        f"--{role}",
+        multiple=True,
+        metavar="NAME[=ADDRESS,...]" if addresses else "NAME",
+        callback=parsed_by(_parse_server if addresses else lambda name: (check_name(name), [])),
+        help=purpose,
+    )
+
+
 @click.command("certs")
-@click.option(
-    "--controller",
-    multiple=True,
-    metavar="NAME",
-    callback=parsed_by(lambda name: (check_name(name), [])),
-    help="Make a certificate for `wireveil controller`, or for another P4Runtime client.",
+@_holder_option("site", "Make a certificate for a box of a fleet or a pair.", addresses=True)
+@_holder_option("operator", "Make one for whoever changes a fleet's configuration.")
+@_holder_option("lookup", "Make one for whoever may ask a fleet for look-ups.")
+@_holder_option("etcd", "Make one for a member of etcd, at these addresses.", addresses=True)
+@_holder_option("controller", "Make one for `wireveil controller`, or another P4Runtime client.")
+@_holder_option(
+    "node",
+    "Make one for a tunnel's end. Only other P4Runtime clients need the addresses.",
+    addresses=True,
 )
-@click.option(
-    "--node",
-    multiple=True,
-    metavar="NAME[=ADDRESS,...]",
-    callback=parsed_by(_parse_server),
-    help="Make one for `wireveil run`. Only other P4Runtime clients need the addresses.",
-)
-@click.option(
-    "--host",
-    multiple=True,
-    metavar="NAME",
-    callback=parsed_by(lambda name: (check_name(name), [])),
-    help="Make one for `wireveil agent`.",
-)
+@_holder_option("host", "Make one for `wireveil agent`.")
 @click.option(
     "--revoke", multiple=True, metavar="NAME", help="Revoke every certificate of this name."
 )
@@ -62,25 +61,18 @@ def _parse_server(text: str) -> Holder:
 )
 @config_option
 def certs_command(
-    controller: list[Holder],
-    node: list[Holder],
-    host: list[Holder],
     revoke: tuple[str, ...],
     renew: bool,
     days: int,
     folder: Path | None,
     config_path: Path,
+    **holders: list[Holder],
 ) -> None:
-    """Make a certificate authority and certificates for tunnels, revoke them, or list them.
+    """Make a certificate authority and certificates, revoke them, or list them.
 
     Each option may be repeated. With none, it lists what has been made.
     """
-    require_extra()
-    from wireveil.esp.control.pki.authority import RESERVED_NAMES, open_authority
-    from wireveil.esp.control.pki.identity import Role
-
     folder = folder or config_path.parent / "pki"
-    holders = {Role.CONTROLLER: controller, Role.NODE: node, Role.HOST: host}
     names = [name for group in holders.values() for name, _ in group]
     for name in names:
         if name in RESERVED_NAMES or names.count(name) > 1:
@@ -88,7 +80,7 @@ def certs_command(
     if (revoke or not names) and not (folder / "ca.pem").exists():
         raise InputError(
             f"{folder} holds no authority; make one with "
-            "`wireveil certs --controller NAME --node NAME`"
+            "`wireveil certs --controller NAME --node NAME`, or `--site NAME`"
         )
     with open_authority(folder) as authority:
         issued = authority.issued()
@@ -102,16 +94,16 @@ def certs_command(
             note(f"made an authority in {folder}; whoever has ca.key can make certificates")
         if revoke:
             authority.revoke([identity for identity in issued if identity.name in revoke])
-            note(f"revoked; copy {folder / 'revoked.pem'} to every controller and node")
-        for role, group in holders.items():
-            for name, addresses in group:
+            note(f"revoked; copy {folder / 'revoked.pem'} to every site, controller and node")
+        for role in Role:
+            for name, addresses in holders[role]:
                 authority.issue(role, name, addresses, days)
                 click.echo(authority.file_of(name))
         if not (names or revoke):
             _list(authority)
 
 
-def _list(authority: "Authority") -> None:
+def _list(authority: Authority) -> None:
     for identity in authority.issued():
         state = "expired" if identity.has_expired else "valid until"
         state = f"{state} {identity.expires:%Y-%m-%dT%H:%M:%SZ}"

@@ -1,9 +1,7 @@
 """gRPC over mutual TLS, at both ends."""
 
 import asyncio
-import os
 import random
-import ssl
 from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address
@@ -15,12 +13,12 @@ from cryptography import x509
 from wireveil.common import limits
 from wireveil.common.endpoint import Address
 from wireveil.common.errors import WireveilError
-from wireveil.esp.control.pki.credentials import Credentials
-from wireveil.esp.control.pki.identity import Identity, RefusedError, Role, pin_of
-from wireveil.esp.control_config import SocketAddress
-from wireveil.esp.names import printable
+from wireveil.common.names import printable
+from wireveil.common.socket_address import SocketAddress
+from wireveil.pki.credentials import Credentials
+from wireveil.pki.identity import Identity, Role, pin_of
+from wireveil.pki.tls import CONNECT_SECONDS, check_server, client_context, failure
 
-CONNECT_SECONDS = 10
 # How often connected peers are checked against the list of revoked certificates.
 RECHECK_SECONDS = 0.25
 _MAX_RETRY_SECONDS = 5
@@ -43,10 +41,6 @@ SERVER_OPTIONS = [
     ("grpc.server_handshake_timeout_ms", CONNECT_SECONDS * 1000),
     ("grpc.so_reuseport", 0),  # Or a second server would quietly take half of the clients.
 ]
-
-
-class UnreachableError(WireveilError):
-    """The peer is not there, or has gone. It may come back."""
 
 
 def listen(server: Any, address: SocketAddress, credentials: Credentials) -> SocketAddress:
@@ -84,35 +78,19 @@ async def verify_server(
     address: SocketAddress, credentials: Credentials, role: Role, name: str | None = None
 ) -> Server:
     """Checks a server's certificate, which gRPC does not show to a client."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False  # Its role and name are checked instead.
-    context.load_verify_locations(cadata=credentials.authority.decode())
+    context = client_context(credentials)
     context.set_alpn_protocols(["h2"])
-    # It reads only files, and ours may be in an encoding that OpenSSL does not accept.
-    with os.fdopen(os.memfd_create("certificate"), "wb", 0) as chain:
-        chain.write(credentials.key + credentials.certificate)
-        context.load_cert_chain(f"/proc/self/fd/{chain.fileno()}")
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
             _, writer = await asyncio.open_connection(address.host, address.port, ssl=context)
-    except TimeoutError:
-        raise UnreachableError(f"cannot reach {address}: it does not answer") from None
-    except ssl.SSLCertVerificationError as error:
-        raise RefusedError(
-            f"{address} is not certified by the authority in {credentials.path} "
-            f"({error.verify_message})"
-        ) from None
     except OSError as error:
-        is_system = (error.errno or 0) > 0 and not isinstance(error, ssl.SSLError)
-        cause = os.strerror(error.errno or 0) if is_system else error.strerror or "it hung up"
-        raise UnreachableError(f"cannot reach {address}: {cause}") from None
+        raise failure(address, error, credentials) from None
     theirs, ours = (ip_address(writer.get_extra_info(end)[0]) for end in ("peername", "sockname"))
-    certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
-    writer.transport.abort()
-    identity = Identity.of(x509.load_der_x509_certificate(certificate))
-    if name not in (None, identity.name):
-        raise RefusedError(f"{address} is {identity}, not {name}")
-    credentials.admit(identity, role)
+    try:
+        connection = writer.get_extra_info("ssl_object")
+        identity = check_server(connection, address, credentials, role, name)
+    finally:
+        writer.transport.abort()
     return Server(identity, theirs, address.port, ours)
 
 

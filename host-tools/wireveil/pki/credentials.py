@@ -2,24 +2,28 @@
 
 import logging
 import threading
+from base64 import b64decode, b64encode
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import serialization
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from wireveil.common import limits
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.reading import open_to_others, read_text
-from wireveil.esp.control.pki.identity import Identity, RefusedError, RevokedError, Role
+from wireveil.pki.identity import Identity, RefusedError, RevokedError, Role
 
 _log = logging.getLogger(__name__)
 
 REVOKED_FILE = "revoked.pem"
 _WARNING = timedelta(days=30)
 _PEM = serialization.Encoding.PEM
+_ECDSA = ec.ECDSA(hashes.SHA256())
+# Keeps our signatures apart from those that the same key makes for TLS.
+_SIGNED = b"wireveil signature\0"
 
 
 class UncheckableError(WireveilError):
@@ -45,25 +49,30 @@ def read_revocations(path: Path, authority: x509.Certificate) -> x509.Certificat
 
 
 class Credentials:
-    def __init__(self, path: Path, role: Role) -> None:
+    def __init__(self, path: Path, *roles: Role) -> None:
+        """The file must be for one of `roles`."""
         self.path = path
         content = read_pem(path)
         try:
             key = serialization.load_pem_private_key(content, None)
             certificate, self._authority = x509.load_pem_x509_certificates(content)
             certificate.verify_directly_issued_by(self._authority)
+            if not isinstance(key, ec.EllipticCurvePrivateKey):
+                raise TypeError
             if key.public_key() != certificate.public_key():
                 raise ValueError
             self.identity = Identity.of(certificate)
         except (ValueError, TypeError, InvalidSignature, RefusedError):
             raise InputError(
                 f"{path}: this does not hold a key, its certificate and their authority; "
-                f"make such a file with `wireveil certs --{role} NAME`"
+                f"make such a file with `wireveil certs --{roles[0]} NAME`"
             ) from None
-        if self.identity.role != role:
-            raise InputError(f"{path}: this is for {self.identity}; a {role}'s is needed here")
+        if self.identity.role not in roles:
+            needed = " or ".join(f"{role.with_article}'s" for role in roles)
+            raise InputError(f"{path}: this is for {self.identity}; {needed} is needed here")
         if problem := open_to_others(path):
             _log.warning("warning: %s", problem)
+        self._key = key
         self.key = key.private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
@@ -71,15 +80,15 @@ class Credentials:
         self.authority = self._authority.public_bytes(_PEM)
 
         self._list = path.with_name(REVOKED_FILE)
-        # A host exposes only itself, so it may do without the list.
-        self._needs_list = role != Role.HOST
+        # A mere client exposes only itself, so it may do without the list.
+        self._needs_list = self.identity.role.serves
         self._lock = threading.Lock()
         self._revoked: set[int] = set()
         self._stamp: object = object()
         self._problem = ""
         self._refresh(quietly=True)
         try:
-            self.admit(self.identity, role)
+            self.admit(self.identity, *roles)
         except UncheckableError:
             raise InputError(self._problem) from None
         except RefusedError as error:
@@ -118,10 +127,38 @@ class Credentials:
         if peer.has_expired:
             raise RefusedError(f"the certificate of {peer} has expired")
 
-    def admit(self, peer: Identity, role: Role) -> None:
+    def admit(self, peer: Identity, *roles: Role) -> None:
         """TLS has shown that our authority signed the certificate. This checks the rest."""
-        if peer.role != role:
-            raise RefusedError(f"the certificate is that of {peer}, not of a {role}")
+        if peer.role not in roles:
+            needed = " or ".join(role.with_article for role in roles)
+            raise RefusedError(f"the certificate is that of {peer}, not of {needed}")
         self.recheck(peer)
         if self._problem:
             raise UncheckableError("the list of revoked certificates cannot be read")
+
+    def sign(self, data: bytes) -> bytes:
+        """Text with our certificate and a signature, for data that passes through others' hands."""
+        return self.certificate + b64encode(self._key.sign(_SIGNED + data, _ECDSA))
+
+    def verify(self, data: bytes, signature: bytes, *roles: Role) -> Identity:
+        """Returns who signed, if `admit` would let them in now. Raises as it does."""
+        pem, _, encoded = signature.rpartition(b"\n")
+        try:
+            certificate = x509.load_pem_x509_certificate(pem)
+            signed = b64decode(encoded, validate=True)
+        except (ValueError, x509.InvalidVersion):
+            raise RefusedError("the signature is damaged") from None
+        try:
+            certificate.verify_directly_issued_by(self._authority)
+        except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+            problem = f"the signer is not certified by the authority in {self.path}"
+            raise RefusedError(problem) from None
+        signer, key = Identity.of(certificate), certificate.public_key()
+        try:
+            if not isinstance(key, ec.EllipticCurvePublicKey):
+                raise InvalidSignature
+            key.verify(signed, _SIGNED + data, _ECDSA)
+        except InvalidSignature:
+            raise RefusedError(f"{signer} did not sign this, or it has changed since") from None
+        self.admit(signer, *roles)
+        return signer

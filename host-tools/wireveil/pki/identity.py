@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.x509.oid import NameOID
 
 from wireveil.common.errors import WireveilError
-from wireveil.esp.names import check_name
+from wireveil.common.names import check_name
 
 # Reserved by RFC 2606, so no real host has such a name.
 PIN_DOMAIN = "wireveil.invalid"
@@ -26,6 +26,18 @@ class Role(StrEnum):
     CONTROLLER = "controller"
     NODE = "node"
     HOST = "host"
+    SITE = "site"
+    OPERATOR = "operator"
+    LOOKUP = "lookup"
+    ETCD = "etcd"
+
+    @property
+    def serves(self) -> bool:
+        return self not in (Role.HOST, Role.OPERATOR, Role.LOOKUP)
+
+    @property
+    def with_article(self) -> str:
+        return f"{'an' if self[0] in 'aeiou' else 'a'} {self}"
 
 
 def pin_of(serial: int) -> str:

@@ -14,8 +14,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from wireveil.common.errors import InputError
 from wireveil.common.files import create_file, put_files
-from wireveil.esp.control.pki.credentials import REVOKED_FILE, read_pem, read_revocations
-from wireveil.esp.control.pki.identity import Identity, Role, pin_of
+from wireveil.pki.credentials import REVOKED_FILE, read_pem, read_revocations
+from wireveil.pki.identity import Identity, Role, pin_of
 
 RESERVED_NAMES = ("ca", Path(REVOKED_FILE).stem)
 
@@ -23,11 +23,12 @@ _PEM = serialization.Encoding.PEM
 _AUTHORITY_DAYS = 20 * 365
 _CLOCK_SKEW = timedelta(hours=1)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PURPOSES = {
-    Role.CONTROLLER: [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH],
-    Role.NODE: [ExtendedKeyUsageOID.SERVER_AUTH],
-    Role.HOST: [ExtendedKeyUsageOID.CLIENT_AUTH],
-}
+
+
+def _purposes(role: Role) -> x509.ExtendedKeyUsage:
+    serves = [ExtendedKeyUsageOID.SERVER_AUTH] if role.serves else []
+    connects = [ExtendedKeyUsageOID.CLIENT_AUTH] if role != Role.NODE else []
+    return x509.ExtendedKeyUsage(serves + connects)
 
 
 def _key_text(key: ec.EllipticCurvePrivateKey) -> bytes:
@@ -113,10 +114,10 @@ class Authority:
         draft = (
             _draft(subject, key, serial, days, signs=False)
             .issuer_name(self._certificate.subject)
-            .add_extension(x509.ExtendedKeyUsage(_PURPOSES[role]), critical=False)
+            .add_extension(_purposes(role), critical=False)
             .add_extension(self._key_identifier, critical=False)
         )
-        if role != Role.HOST:
+        if role.serves:
             names = map(_server_name, dict.fromkeys([pin_of(serial), *server_names, *_LOOPBACK]))
             draft = draft.add_extension(x509.SubjectAlternativeName(names), critical=False)
         certificate = draft.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
