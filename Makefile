@@ -6,7 +6,8 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config python3-venv python3-dev ca-certificates libdpdk-dev \
-	libssl-dev libpsl-dev libxxhash-dev $(if $(filter x86_64,$(shell uname -m)),libipsec-mb-dev)
+	libseccomp-dev libssl-dev libpsl-dev libxxhash-dev \
+	$(if $(filter x86_64,$(shell uname -m)),libipsec-mb-dev)
 DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy gcc-mips-linux-gnu libc6-dev-mips-cross
 FUZZ_PACKAGES := clang lld libclang-rt-dev libpcap-dev
@@ -32,6 +33,7 @@ $(BIN)/meson:
 
 # DPDK may have been installed since the last build.
 .venv/installed: $(SOURCES) meson.build pyproject.toml $(wildcard /usr/include/dpdk) | .venv/cffi-installed
+	@tools/install-packages $(BUILD_PACKAGES)
 	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/host .
 	@touch $@
 

@@ -34,13 +34,17 @@ data_plane = static_library(
 )
 
 dpdk = dependency('libdpdk', version: '>=22.11', required: get_option('dpdk'), include_type: 'system')
-if dpdk.found()
+seccomp = dependency('libseccomp', required: get_option('dpdk'))
+has_ports = dpdk.found() and seccomp.found()
+if has_ports
   dpdk_program = static_library(
     'dpdk_program',
     'dpdk/buffers.c',
+    'dpdk/confine.c',
     'dpdk/port.c',
     'dpdk/program.c',
-    dependencies: [host, dpdk.partial_dependency(compile_args: true, includes: true)],
+    c_args: get_option('harnesses') ? ['-DWV_INSTRUMENTED'] : [],
+    dependencies: [host, seccomp, dpdk.partial_dependency(compile_args: true, includes: true)],
   )
   executable(
     'wireveil-nic',

@@ -10,6 +10,8 @@
 #include <rte_launch.h>
 #include <rte_log.h>
 
+#include "confine.h"
+
 bool
 wv_program_open(struct wv_program *program, int argc, char **argv,
                 int argument_count, int max_ports)
@@ -54,6 +56,8 @@ wv_program_launch(int (*run)(void *), void *argument)
 {
     static unsigned core = (unsigned)-1;
 
+    if (core == (unsigned)-1 && !wv_confine())
+        exit(EXIT_FAILURE);
     core = rte_get_next_lcore(core, 1, 0);
     return rte_eal_remote_launch(run, argument, core) == 0;
 }

@@ -57,7 +57,7 @@ shared_module(
   install_dir: package_dir,
 )
 
-if dpdk.found()
+if has_ports
   executable(
     'wireveil-monitor',
     monitor_sources,

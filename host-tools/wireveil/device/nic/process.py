@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wireveil.common.errors import InputError, WireveilError
+from wireveil.device.nic import xdp
 from wireveil.device.nic.ports import Port
 from wireveil.native import PACKAGE_DIRECTORY
 
@@ -40,8 +41,8 @@ _NIC = Program()
 def check_installed() -> None:
     if not PROGRAM.exists():
         raise WireveilError(
-            "this wireveil was built without DPDK; install libdpdk-dev and pkg-config, "
-            "then install wireveil again"
+            "this wireveil was built without DPDK; install libdpdk-dev, libseccomp-dev and "
+            "pkg-config, then install wireveil again"
         )
 
 
@@ -91,6 +92,7 @@ class NicProcess:
         self, memory: int, ports: Sequence[Port], cores: Sequence[int], program: Program
     ) -> None:
         self._title = program.title
+        self._devices = [port.choices[0].device for port in ports]
         # DPDK's drivers are talkative even when all is well, so this is shown only on failure.
         self._log = tempfile.TemporaryFile("w+", errors="replace")
         self._process = subprocess.Popen(
@@ -101,8 +103,9 @@ class NicProcess:
                 str(memory),
                 str(max(port.mtu for port in ports)),
                 *program.arguments,
-                *(port.choices[0].device for port in ports),
+                *self._devices,
             ],
+            env=os.environ | xdp.ENVIRONMENT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -162,6 +165,7 @@ class NicProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+        xdp.detach(self._devices)
         self.replies.close()
         self._log.close()
 

@@ -1,0 +1,69 @@
+"""The programs that read packets have no rights left by then."""
+
+import pwd
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from testbed.box import Box, Service
+from testbed.confinement import CONFINED, confined_as, rights
+from tests.live.hosts import exchange, udp_pair
+from tests.support.needs import ROOT, need_tools
+
+ACCOUNTS = {entry.pw_name: (entry.pw_uid, entry.pw_gid) for entry in pwd.getpwall()}
+ACCOUNT = ACCOUNTS.get("wireveil", (65534, 65534))
+
+
+def rights_of(process_id):
+    threads = list(Path(f"/proc/{process_id}/task").glob("*/status"))
+    assert len(threads) > 1
+    return rights("".join(thread.read_text() for thread in threads))
+
+
+def test_the_forwarder_and_the_monitor_on_af_xdp(site, network):
+    box = Box(network.wire, site.config)
+    exchange(*udp_pair(network, 4))
+    assert [port["driver"] for port in box.status()["ports"]] == ["net_af_xdp"] * 2
+    assert rights_of(box.nic_process_id()) == confined_as(*ACCOUNT)
+    assert box.stop() == 0
+
+    # A feed to an interface has a thread of its own.
+    site.config.write_text('[[feed]]\nclients = ["198.51.100.0/24"]\nport = "outside"\n')
+    monitor = Service(network.wire, "monitor", site.config, "--tap", "inside")
+    assert rights_of(monitor.nic_process_id()) == confined_as(*ACCOUNT)
+    assert monitor.stop() == 0
+    assert "xdp" not in network.wire.run("ip", "link")
+
+
+@pytest.fixture(scope="module")
+def confined(tmp_path_factory):
+    need_tools("cc", "setpriv")
+    program = tmp_path_factory.mktemp("confined") / "confined"
+    sources = ROOT / "tests/live/confined.c", ROOT / "firmware/dpdk/confine.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-o", program, *sources, "-lseccomp"], check=True)
+    return program
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        ("setpriv --groups 4", confined_as(*ACCOUNT)),
+        ("setpriv --reuid 1 --inh-caps +dac_override --ambient-caps +dac_override", CONFINED),
+        ("unshare --map-root-user", CONFINED),
+    ],
+    ids=["root", "capabilities", "user-namespace"],
+)
+def test_only_memory_can_still_be_had(confined, start, expected):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*start.split(), confined], text=True, **pipes) as process:
+        assert process.stdout.readline().split() == ["memory"]
+        assert rights_of(process.pid).items() >= expected.items()
+    assert process.returncode == 0
+
+
+def test_it_does_not_go_on_as_root(confined):
+    command = ["setpriv", "--bounding-set", "-setuid", confined]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "cannot leave root" in done.stderr
