@@ -1,0 +1,1 @@
+"""A thin client of etcd, for the fleet and for the tunnel controllers."""

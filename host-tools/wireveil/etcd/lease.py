@@ -1,0 +1,45 @@
+"""A lease that renews itself. Its keys go when it is closed, or soon after its holder dies."""
+
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+from wireveil.etcd.client import Etcd, EtcdError
+
+_RENEWALS_PER_LIFE = 4
+_REVOKE_SECONDS = 1
+
+
+class Lease:
+    def __init__(self, etcd: Etcd, seconds: int) -> None:
+        self._etcd, self._seconds = etcd, seconds
+        self._held_until = time.monotonic() + seconds
+        self.id = etcd.grant(seconds)
+        self.has_expired = False  # etcd has said so
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep, name="lease", daemon=True).start()
+
+    @property
+    def is_held(self) -> bool:
+        """Whether etcd is certain to have it still. It may become true again until it expires."""
+        return not self.has_expired and time.monotonic() < self._held_until
+
+    def _keep(self) -> None:
+        while not self.has_expired and not self._closed.wait(self._seconds / _RENEWALS_PER_LIFE):
+            asked = time.monotonic()
+            with suppress(EtcdError):
+                seconds = self._etcd.renew(self.id, self._seconds / 2)
+                self._held_until, self.has_expired = asked + seconds, not seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._held_until = 0
+        with suppress(EtcdError):
+            self._etcd.revoke(self.id, _REVOKE_SECONDS)
