@@ -35,7 +35,8 @@ data_plane = static_library(
 
 dpdk = dependency('libdpdk', version: '>=22.11', required: get_option('dpdk'), include_type: 'system')
 seccomp = dependency('libseccomp', required: get_option('dpdk'))
-has_ports = dpdk.found() and seccomp.found()
+pcap = dependency('libpcap', required: get_option('dpdk'))
+has_ports = dpdk.found() and seccomp.found() and pcap.found()
 if has_ports
   dpdk_program = static_library(
     'dpdk_program',
@@ -43,8 +44,9 @@ if has_ports
     'dpdk/confine.c',
     'dpdk/port.c',
     'dpdk/program.c',
+    'dpdk/sockets.c',
     c_args: get_option('harnesses') ? ['-DWV_INSTRUMENTED'] : [],
-    dependencies: [host, seccomp, dpdk.partial_dependency(compile_args: true, includes: true)],
+    dependencies: [host, pcap, seccomp, dpdk.partial_dependency(compile_args: true, includes: true)],
   )
   executable(
     'wireveil-nic',

@@ -24,6 +24,8 @@ struct wv_queue {
 struct wv_port {
     const char *name; /* The DPDK device strings, one to a line. */
     const char *driver;
+    bool is_pci;
+    bool filters_addresses; /* It has no promiscuous mode. */
     unsigned device_count;
     uint16_t devices[WV_MAX_QUEUES];
     unsigned queues;
@@ -32,6 +34,7 @@ struct wv_port {
     struct rte_mempool *pools[WV_MAX_WORKERS]; /* Each worker's. */
     /* Frames that a full transmit queue refused. Access is atomic. */
     _Alignas(RTE_CACHE_LINE_SIZE) uint64_t unsent;
+    uint64_t missed; /* Received, but with no room here. Also atomic. */
 };
 
 /* These say why they fail, on standard error. */
@@ -39,15 +42,20 @@ struct wv_port {
 /* Probes the devices, and sets `queues` to the most that it can receive on. */
 bool wv_port_open(struct wv_port *port, const char *name);
 
-/* Makes one worker's pool, for frames of `mtu`. */
-struct rte_mempool *wv_buffers_create(const struct wv_port *ports,
-                                      unsigned port_count, unsigned workers,
-                                      unsigned mtu);
+/* Gives the ports a pool for each worker, for frames of `mtu`. */
+bool wv_buffers_create(struct wv_port *ports, unsigned port_count,
+                       unsigned workers, unsigned mtu);
 
 /* Starts some ports, with a transmit queue for each worker and a buffer pool
  * for each that the ports share. Receive queue q uses pools[q % workers]. */
 bool wv_ports_start(struct wv_port *ports, unsigned count, unsigned workers,
                     unsigned mtu);
+
+struct rte_eth_dev_info wv_port_info(const struct wv_port *port);
+
+/* What RSS should hash: only addresses if the port can, so that a datagram's
+ * fragments reach one queue. */
+uint64_t wv_port_rss_types(const struct wv_port *port);
 
 bool wv_port_has_driver(const struct wv_port *port, const char *driver);
 

@@ -51,21 +51,27 @@ wv_program_reserve(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-bool
+void
 wv_program_launch(int (*run)(void *), void *argument)
 {
     static unsigned core = (unsigned)-1;
+    int error;
 
     if (core == (unsigned)-1 && !wv_confine())
         exit(EXIT_FAILURE);
     core = rte_get_next_lcore(core, 1, 0);
-    return rte_eal_remote_launch(run, argument, core) == 0;
+    error = rte_eal_remote_launch(run, argument, core);
+    if (error) {
+        fprintf(stderr, "cannot start a worker: %s\n", rte_strerror(-error));
+        exit(EXIT_FAILURE);
+    }
 }
 
 static void
 report_port(const struct wv_port *port)
 {
-    uint64_t received = 0, sent = 0, missed = 0;
+    uint64_t received = 0, sent = 0;
+    uint64_t missed = __atomic_load_n(&port->missed, __ATOMIC_RELAXED);
 
     for (unsigned device = 0; device < port->device_count; device++) {
         struct rte_eth_stats stats = {0};
@@ -77,9 +83,10 @@ report_port(const struct wv_port *port)
     }
     printf("{\"driver\": \"%s\", \"queues\": %u, \"received\": %" PRIu64
            ", \"sent\": %" PRIu64 ", \"missed\": %" PRIu64
-           ", \"unsent\": %" PRIu64 "}",
+           ", \"unsent\": %" PRIu64 ", \"filters_addresses\": %s}",
            port->driver, port->queues, received, sent, missed,
-           __atomic_load_n(&port->unsent, __ATOMIC_RELAXED));
+           __atomic_load_n(&port->unsent, __ATOMIC_RELAXED),
+           port->filters_addresses ? "true" : "false");
 }
 
 void

@@ -31,9 +31,9 @@ bool wv_program_open(struct wv_program *program, int argc, char **argv,
  * NULL. */
 void *wv_program_reserve(size_t size);
 
-/* Starts a worker on the next free core. The first call confines the program
- * (confine.h) or exits, so open everything before it. */
-bool wv_program_launch(int (*run)(void *), void *argument);
+/* Starts a worker on the next free core, or exits. The first call confines the
+ * program (confine.h), so open everything before it. */
+void wv_program_launch(int (*run)(void *), void *argument);
 
 /* Prints a line of JSON: what `members` prints, and then "ports". */
 void wv_program_report(const struct wv_program *program,

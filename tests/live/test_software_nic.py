@@ -1,6 +1,7 @@
 """`run`, `apply` and `status` between real Linux hosts."""
 
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -33,12 +34,16 @@ def test_tcp_crosses_under_another_address(site, network, family):
     assert "per-flow" in site.run("status").stdout
 
 
-@pytest.mark.parametrize(("mtu", "driver"), [(1500, "af_xdp"), (3000, "af_xdp"), (9000, "pcap")])
+@pytest.mark.parametrize(("mtu", "driver"), [(1500, "af_xdp"), (3000, "af_xdp"), (9100, "pcap")])
 def test_tags_fragments_and_full_frames_pass_at_the_links_mtu(site, mtu, driver):
     with Network(mtu=mtu) as network:
         box = Box(network.wire, site.config)
         assert box.status()["ports"][0]["driver"] == f"net_{driver}"
         assert ("cannot carry an MTU" in box.log) == (driver == "pcap")
+        if driver == "pcap":
+            # TPACKET_V2 hands over each frame at once. V3 waits for a timer.
+            rings = network.wire.run("ss", "--packet", "--all", "--extended")
+            assert set(re.findall(r"ver:(\d)", rings)) == {"1"}
         transfer(*connect(network.client, network.server, 4), 500_000)
         foreign = ip(4, "192.0.2.99", "192.0.2.98") / UDP(sport=1, dport=2)
         frames = [

@@ -109,9 +109,12 @@ static bool
 start(char **arguments)
 {
     shared.tap_count = number_in(arguments[ARGUMENT_TAPS]);
-    if (!shared.tap_count)
-        return mon_port_start(program.ports, 1, program.mtu) &&
-               wv_program_launch(mon_relay_run, &program);
+    if (!shared.tap_count) {
+        if (!mon_port_start(program.ports, 1, program.mtu))
+            return false;
+        wv_program_launch(mon_relay_run, &program);
+        return true;
+    }
     shared.receiving = worker_count = program.cores;
     if (!worker_count || !load_monitor(program.descriptor) ||
         !start_outputs(arguments[ARGUMENT_OUTPUTS]) ||

@@ -35,8 +35,9 @@ mon_rss_configure_port(const struct wv_port *port)
         return;
     for (size_t i = 0; i < sizeof(key); i++)
         key[i] = (uint8_t)(i % 2 ? RSS_KEY : RSS_KEY >> 8);
-    rss = (struct rte_eth_rss_conf){
-        key, info.hash_key_size, RTE_ETH_RSS_IP & info.flow_type_rss_offloads};
+    rss = (struct rte_eth_rss_conf){.rss_key = key,
+                                    .rss_key_len = info.hash_key_size,
+                                    .rss_hf = wv_port_rss_types(port)};
     if (!rss.rss_hf || rte_eth_dev_rss_hash_update(port->devices[0], &rss) ||
         info.reta_size > RTE_ETH_RSS_RETA_SIZE_512)
         return;

@@ -10,9 +10,10 @@ from wireveil.common.errors import InputError
 from wireveil.common.json_socket import Message
 from wireveil.common.signals import caught_signals
 from wireveil.device.lock import lock_first_free
+from wireveil.device.nic.eal import choose_cores
 from wireveil.device.nic.links import LinkWatch, fence
 from wireveil.device.nic.ports import prepare_port
-from wireveil.device.nic.process import NicProcess, check_installed, choose_cores, start_nic
+from wireveil.device.nic.process import NicProcess, check_installed, start_nic
 from wireveil.device.registers import Registers
 from wireveil.device.software import SoftwareMemory
 from wireveil.keys.keyring import Keyring

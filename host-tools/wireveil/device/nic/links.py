@@ -24,7 +24,7 @@ def fence(ports: Iterable[Port]) -> None:
     The kernel gets their frames whenever no software NIC runs, so this is never undone.
     """
     with IPRoute() as route:
-        for name in (port.name for port in ports if port.interface):
+        for name in (name for port in ports for name in port.kernel_names):
             for family in (socket.AF_INET, socket.AF_INET6):
                 rule = {"family": family, "priority": _FENCE_PRIORITY, "iifname": name}
                 try:

@@ -1,22 +1,18 @@
 """Turns what the user calls a port into the DPDK devices that could serve it."""
 
 import logging
-import re
 import socket
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from pyroute2 import IPRoute, NetlinkError
 from pyroute2.ethtool.ioctl import IoctlEthtool
 
 from wireveil.common.errors import InputError, WireveilError
-from wireveil.device.nic import offloads
+from wireveil.device.nic import offloads, pci
 
 _log = logging.getLogger(__name__)
 
-_PCI_ADDRESS = re.compile(r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
-_USER_SPACE_DRIVERS = ("vfio-pci", "uio_pci_generic", "igb_uio", "mlx4_core", "mlx5_core")
 _ETHERNET, _IFF_UP = 1, 1
 # An AF_XDP frame and its buffer's headers must fit in one page.
 _AF_XDP_MAX_MTU = 3000
@@ -34,7 +30,9 @@ class Port(NamedTuple):
     choices: list[Choice]  # the best first
     mtu: int
     is_pci: bool = False
-    interface: int | None = None  # its index, if the kernel has it
+    interface: int | None = None  # its index, if DPDK reaches it through the kernel
+    kernel_names: tuple[str, ...] = ()  # the interfaces that get its frames when DPDK does not
+    node: int | None = None  # its NUMA node
 
 
 def prepare_port(name: str, number: int, default_mtu: int, undo: ExitStack) -> Port:
@@ -42,34 +40,40 @@ def prepare_port(name: str, number: int, default_mtu: int, undo: ExitStack) -> P
     with suppress(OSError):
         index = socket.if_nametoindex(name)
         try:
-            return _prepare_interface(name, index, number, undo)._replace(interface=index)
+            port = _prepare_interface(name, index, number, undo)
         except (NetlinkError, *offloads.ETHTOOL_ERRORS) as error:
             raise WireveilError(f"cannot set up {name} ({error}); run as root") from None
-    address, comma, arguments = name.partition(",")
-    if parts := _PCI_ADDRESS.fullmatch(address):
-        address = (address if parts[1] else f"0000:{address}").lower()
-        _check_pci_device(address)
-        return Port(name, [Choice(address + comma + arguments, None)], default_mtu, is_pci=True)
+        return port._replace(interface=index, kernel_names=(name,), node=pci.interface_node(name))
+    device, comma, arguments = name.partition(",")
+    if function := pci.Function.named(device):
+        return _prepare_pci(name, function, comma + arguments, default_mtu)
     if not name.startswith(("net_", "eth_")):
         known = ", ".join(interface for _, interface in socket.if_nameindex())
         raise InputError(
             f"{name} is not an interface ({known}), a PCI address, "
             "or a DPDK device string such as net_af_xdp0,iface=eth0"
         )
-    if "af_packet" in address:
+    if "af_packet" in device:
         _log.warning("warning: DPDK's af_packet driver loses IPv4 fragments")
     return Port(name, [Choice(name, None)], default_mtu)
 
 
-def _check_pci_device(address: str) -> None:
-    device = Path("/sys/bus/pci/devices", address)
-    if not device.exists():
-        raise InputError(f"there is no PCI device {address}; `lspci -D` lists them")
-    if (device / "driver").resolve().name not in _USER_SPACE_DRIVERS:
-        raise InputError(
-            f"{address} is not bound for DPDK; run `dpdk-devbind.py -b vfio-pci {address}`, "
-            "or give its interface's name"
-        )
+def _prepare_pci(name: str, function: pci.Function, arguments: str, mtu: int) -> Port:
+    function.check_bound()
+    for interface in function.interfaces:
+        if (pci.SYSFS / "class/net" / interface / "master").exists():
+            raise _enslaved(interface)
+    choice = Choice(function.port_name + arguments, None)
+    return Port(
+        name, [choice], mtu, is_pci=True, kernel_names=function.interfaces, node=function.node
+    )
+
+
+def _enslaved(name: str) -> InputError:
+    return InputError(
+        f"{name} is part of a bridge or bond, which would pass real addresses around "
+        f"wireveil; free it with `ip link set {name} nomaster`"
+    )
 
 
 def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> Port:
@@ -79,10 +83,7 @@ def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> P
         if link["ifi_type"] != _ETHERNET:
             raise InputError(f"{name} is not an Ethernet interface")
         if link.get("master"):
-            raise InputError(
-                f"{name} is part of a bridge or bond, which would pass real addresses around "
-                f"wireveil; free it with `ip link set {name} nomaster`"
-            )
+            raise _enslaved(name)
         mtu = link.get("mtu")
         if mtu > _MAX_MTU:
             raise InputError(f"{name} has an MTU of {mtu}; no driver here passes over {_MAX_MTU}")
@@ -97,7 +98,7 @@ def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> P
     if is_veth:
         offloads.finish_frames_at_peer(name, link.get("link"), link.get("link_netnsid"), undo)
 
-    # Not af_packet: it has the kernel reassemble IPv4 fragments, and then loses them.
+    # Not af_packet, which loses IPv4 fragments and turns an 802.1ad tag into an 802.1Q one.
     pcap = f"net_pcap{number},rx_iface_in={name},tx_iface={name}"
     if mtu > _AF_XDP_MAX_MTU:
         return Port(name, [Choice(pcap, 1, f"af_xdp cannot carry an MTU of {mtu}")], mtu)

@@ -3,27 +3,27 @@
 import json
 import logging
 import os
-import re
 import select
 import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireveil.common.errors import InputError, WireveilError
+from wireveil.common.errors import WireveilError
 from wireveil.device.nic import xdp
+from wireveil.device.nic.eal import choose_cores as choose_cores
+from wireveil.device.nic.eal import eal_options
 from wireveil.device.nic.ports import Port
 from wireveil.native import PACKAGE_DIRECTORY
 
 _log = logging.getLogger(__name__)
 
 PROGRAM = PACKAGE_DIRECTORY / "wireveil-nic"
-_MAX_WORKERS = 64
 _STOP_SECONDS = 10
-_BUFFERS_PER_QUEUE = 3 * 2048 + 256
 
 
 class Program(NamedTuple):
@@ -33,6 +33,7 @@ class Program(NamedTuple):
     title: str = "the software NIC"
     arguments: Sequence[str] = ()  # before the ports
     descriptors: Sequence[int] = ()
+    spare_buffers: int = 0  # for each queue, beyond what its rings hold
 
 
 _NIC = Program()
@@ -44,37 +45,6 @@ def check_installed() -> None:
             "this wireveil was built without DPDK; install libdpdk-dev, libseccomp-dev and "
             "pkg-config, then install wireveil again"
         )
-
-
-def choose_cores(wanted: list[int] | None, ports: Sequence[Port]) -> list[int]:
-    available = sorted(os.sched_getaffinity(0), reverse=True)
-    if wanted is not None:
-        if missing := set(wanted) - set(available):
-            raise InputError(f"--cores: this process may not run on core {min(missing)}")
-        return wanted[:_MAX_WORKERS]
-    queues = [port.choices[0].queues for port in ports if port.choices[0].queues]
-    # If no port fixes the number of queues, take every core but one.
-    return available[: min(queues or [max(1, len(available) - 1)])][:_MAX_WORKERS]
-
-
-def _free_huge_megabytes() -> int:
-    fields = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
-    return int(fields.get("HugePages_Free", 0)) * int(fields.get("Hugepagesize", 0)) >> 10
-
-
-def eal_options(ports: Sequence[Port], cores: Sequence[int]) -> list[str]:
-    queues = sum(port.choices[0].queues or len(cores) for port in ports)
-    # Without hugepages DPDK keeps a buffer within a page, or whole pages; untouched ones are free.
-    buffer_bytes = 4096 * (1 + (max(port.mtu for port in ports) + 1024) // 4096)
-    megabytes = 128 + (2 * queues * _BUFFERS_PER_QUEUE * buffer_bytes >> 20)
-    anywhere = ",".join(map(str, sorted(os.sched_getaffinity(0))))
-    lcores = [f"0@({anywhere})", *(f"{n}@{core}" for n, core in enumerate(cores, 1))]
-    options = ["--lcores", ",".join(lcores), "--no-telemetry", "--log-level", "*:warning"]
-    pci = [port.choices[0].device for port in ports if port.is_pci]
-    options += [word for device in pci for word in ("-a", device)] or ["--no-pci"]
-    if pci and _free_huge_megabytes() >= megabytes:
-        return [*options, "--in-memory"]
-    return [*options, "--no-huge", "--no-shconf", "-m", str(megabytes)]
 
 
 class StartError(WireveilError):
@@ -92,13 +62,14 @@ class NicProcess:
         self, memory: int, ports: Sequence[Port], cores: Sequence[int], program: Program
     ) -> None:
         self._title = program.title
+        self._unchecked = list(ports)
         self._devices = [port.choices[0].device for port in ports]
         # DPDK's drivers are talkative even when all is well, so this is shown only on failure.
         self._log = tempfile.TemporaryFile("w+", errors="replace")
         self._process = subprocess.Popen(
             [
                 program.path,
-                *eal_options(ports, cores),
+                *eal_options(ports, cores, program.spare_buffers),
                 "--",
                 str(memory),
                 str(max(port.mtu for port in ports)),
@@ -127,8 +98,20 @@ class NicProcess:
     def _next_report(self) -> dict[str, Any] | None:
         for line in self.replies:
             if line.startswith(b'{"workers"'):
-                return dict(json.loads(line))
+                report = dict(json.loads(line))
+                self._check_filters([row.pop("filters_addresses") for row in report["ports"]])
+                return report
         return None
+
+    def _check_filters(self, filters: Sequence[bool]) -> None:
+        """Warns once. Such a port still serves where neighbours send to its own address."""
+        for port in compress(self._unchecked, filters):
+            _log.warning(
+                "warning: %s has no promiscuous mode, so it misses frames for other MAC addresses; "
+                "for a virtual function, run `ip link set PF vf N trust on`",
+                port.name,
+            )
+        self._unchecked = []
 
     def report(self) -> dict[str, Any]:
         """The workers, and each port's driver and counters."""
@@ -186,7 +169,7 @@ def start_nic(
     for port in ports:
         if drawback := port.choices[0].drawback:
             _log.warning(
-                "warning: %s: %s; using libpcap, which is slower and adds a millisecond or more",
+                "warning: %s: %s; using libpcap, which is slower and has one worker",
                 port.name,
                 drawback,
             )
