@@ -10,8 +10,6 @@
 #include "lispp/job.h"
 #include "lispp/pool.h"
 
-#define WV_SITE_UDP_PORT 443
-
 /* Other UDP may be STUN, which needs one endpoint for every remote. */
 WV_INLINE uint32_t
 wv_site_covers(uint32_t protocol, uint32_t remote_port)

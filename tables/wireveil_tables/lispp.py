@@ -13,6 +13,8 @@ POOL_MAPPING = Field(0, 2)
 # In a PoolTail's `portless` word, bit n stands for this IP protocol plus n.
 FIRST_OPTIONAL_PROTOCOL = 96
 FFX_MIN_BITS = 8
+# per-site covers all TCP, and UDP to this port, which is QUIC.
+SITE_UDP_PORT = 443
 
 
 class Mapping(IntEnum):

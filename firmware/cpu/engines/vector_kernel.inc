@@ -7,7 +7,6 @@
 
 #define WIDTH (sizeof(vector) / 16)
 #define MAX_VECTORS 8 /* Enough to hide AES's latency. */
-#define MAX_AES_ROUNDS 14
 #define EACH_VECTOR                                                           \
     _Pragma("GCC unroll 8") for (size_t v = 0; v < vectors; v++)
 
@@ -17,7 +16,7 @@ enum cipher { FF3_1, FF1, FFX, AES };
 struct group {
     const uint8_t *list;
     const struct wv_schedule *keys[MAX_VECTORS * WIDTH];
-    vector round_keys[MAX_AES_ROUNDS + 1][MAX_VECTORS];
+    vector round_keys[WV_AES_MAX_ROUNDS + 1][MAX_VECTORS];
 };
 
 /* The 16 bytes at `offset` in each lane's key schedule. */

@@ -25,7 +25,6 @@ UnlinkedField = Literal["ip-id", "flow-label", "tcp-timestamps"]
 OptionalProtocol = Literal["l2tp", "etherip"]
 
 PORT_BITS = 16
-SITE_UDP_PORT = 443
 USUAL_SITE_LENGTH = {4: 24, 6: 48}
 OPTIONAL_PROTOCOLS = {"l2tp": 115, "etherip": 97}
 USUAL_DELEGATION = 56

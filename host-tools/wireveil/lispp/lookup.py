@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from wireveil.common.endpoint import Endpoint, format_endpoint
 from wireveil.common.times import Epoch
-from wireveil.config.model import OPTIONAL_PROTOCOLS, SITE_UDP_PORT, Pool
+from wireveil.config.model import OPTIONAL_PROTOCOLS, Pool
 from wireveil.device.offline import OfflineDevice
 from wireveil.keys.keyring import Keyring
 from wireveil.native import layout, lib, pointer
+from wireveil_tables.lispp import SITE_UDP_PORT
 from wireveil_tables.reasons import REASONS, Action, Reason
 
 PORTLESS = {"gre": 47, "esp": 50, "6in4": 41, "ipip": 4, "sctp": 132, **OPTIONAL_PROTOCOLS}

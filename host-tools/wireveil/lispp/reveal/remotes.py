@@ -4,12 +4,13 @@ from collections.abc import Hashable
 from functools import cache, lru_cache
 from ipaddress import ip_address, ip_network
 
-from wireveil.config.model import SITE_UDP_PORT, Pool
+from wireveil.config.model import Pool
 from wireveil.config.places import SERVICE_PROTOCOLS, Places
 from wireveil.config.prefixes import EVERY_ADDRESS, NO_PREFIXES, PrefixSet
 from wireveil.config.values import PORT_COUNT, Ports
 from wireveil.lispp.bank import PAIRED_REMOTE_PORTS
 from wireveil.lispp.lookup import ORDINARY_REMOTE_PORT
+from wireveil_tables.lispp import SITE_UDP_PORT
 
 RemoteEnd = tuple[bytes, int]
 
