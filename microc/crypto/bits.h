@@ -28,6 +28,16 @@ wv_reverse32(uint32_t x)
 }
 
 /* Reverses the low `width` bits, 1 to 64, and discards the rest. */
+#ifdef __LP64__
+WV_INLINE uint64_t
+wv_reverse(uint64_t x, uint32_t width)
+{
+    x = ((x >> 1) & 0x5555555555555555) | (x & 0x5555555555555555) << 1;
+    x = ((x >> 2) & 0x3333333333333333) | (x & 0x3333333333333333) << 2;
+    x = ((x >> 4) & 0x0f0f0f0f0f0f0f0f) | (x & 0x0f0f0f0f0f0f0f0f) << 4;
+    return __builtin_bswap64(x) >> (64 - width);
+}
+#else
 WV_OUTLINE uint64_t
 wv_reverse(uint64_t x, uint32_t width)
 {
@@ -35,6 +45,7 @@ wv_reverse(uint64_t x, uint32_t width)
 
     return (high << 32 | wv_reverse32((uint32_t)(x >> 32))) >> (64 - width);
 }
+#endif
 
 /* The low `width` bits, 1 to 64. */
 WV_INLINE uint64_t

@@ -91,42 +91,28 @@ wv_lanes_permute(const uint32_t *slots, struct wv_lanes *lanes,
     }
 }
 
-/* wv_halves_in_cipher_order() for one half, in 64-bit operations. */
-WV_INLINE uint64_t
-in_cipher_order(uint64_t half, uint32_t bits, uint32_t params)
-{
-    if (WV_PARAMS_FF1(params))
-        return half;
-    half = (half >> 1 & 0x5555555555555555) | (half & 0x5555555555555555) << 1;
-    half = (half >> 2 & 0x3333333333333333) | (half & 0x3333333333333333) << 2;
-    half = (half >> 4 & 0x0f0f0f0f0f0f0f0f) | (half & 0x0f0f0f0f0f0f0f0f) << 4;
-    return __builtin_bswap64(half) >> (64 - bits);
-}
-
 WV_INLINE void
 take_lane(const struct wv_lanes *lanes, size_t lane, struct wv_block *block)
 {
-    uint32_t params = block->params;
-    struct wv_halves flipped = wv_halves_of(block);
+    struct wv_halves old = wv_halves_of(block);
+    struct wv_halves new = wv_halves_in_cipher_order(
+        (struct wv_halves){lanes->halves[0][lane], lanes->halves[1][lane]},
+        block->params);
 
-    flipped.left ^=
-        in_cipher_order(lanes->halves[0][lane], wv_left_bits(params), params);
-    flipped.right ^=
-        in_cipher_order(lanes->halves[1][lane], wv_right_bits(params), params);
-    wv_halves_flip(block, flipped);
+    wv_halves_flip(
+        block, (struct wv_halves){old.left ^ new.left, old.right ^ new.right});
 }
 
 WV_INLINE void
 fill_lane(struct wv_lanes *lanes, size_t lane, const struct wv_block *block)
 {
     uint32_t params = block->params;
-    struct wv_halves halves = wv_halves_of(block);
+    struct wv_halves halves =
+        wv_halves_in_cipher_order(wv_halves_of(block), params);
     const wv_word_pair *tweak = (const wv_word_pair *)wv_ffx_tweak(block);
 
-    lanes->halves[0][lane] =
-        in_cipher_order(halves.left, wv_left_bits(params), params);
-    lanes->halves[1][lane] =
-        in_cipher_order(halves.right, wv_right_bits(params), params);
+    lanes->halves[0][lane] = halves.left;
+    lanes->halves[1][lane] = halves.right;
     lanes->masks[0][lane] = wv_mask(wv_left_bits(params));
     lanes->masks[1][lane] = wv_mask(wv_right_bits(params));
     lanes->permutation[lane] = *(const wv_word_pair *)&block->params;
