@@ -175,6 +175,8 @@ filter_calls(void)
 bool
 wv_confine(void)
 {
+    if (wv_load_libraries)
+        wv_load_libraries();
 #ifdef WV_INSTRUMENTED
     /* A sanitizer opens files and traces threads to make its report. */
     return true;

@@ -12,4 +12,7 @@
  * It says why it fails, on standard error. */
 bool wv_confine(void);
 
+/* Code that loads a library on first use defines this, to load it in time. */
+void wv_load_libraries(void) __attribute__((weak));
+
 #endif

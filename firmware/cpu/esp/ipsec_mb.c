@@ -72,6 +72,13 @@ has_library(void)
     return library.manager;
 }
 
+/* The software NIC calls this just before it loses the right to open files. */
+void
+wv_load_libraries(void)
+{
+    has_library();
+}
+
 uint32_t
 wv_esp_native_key_words(void)
 {
