@@ -18,6 +18,7 @@ BENCHMARKS = (
     "cores",
     "options",
     "wire",
+    "jumbo",
     "nftables",
     "tunnels",
     "rewrite",

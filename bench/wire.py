@@ -12,7 +12,6 @@ from bench.testpmd import Testpmd, check_available
 from testbed.box import Box, wait_until
 from testbed.network import POOLS, SERVER, Network
 
-_TURNS = 9
 _PINNED = ("taskset", "-c", str(OTHER_CORE))
 
 
@@ -34,26 +33,25 @@ def round_trip_microseconds(network: Network) -> float:
     return float(median)
 
 
-def _start_peer(network: Network) -> int:
+def _start_peer(network: Network, device: str, buffers: str) -> int:
     """Returns its process id."""
     # `wireveil run` does this by itself.
     for host in (network.client, network.server):
         host.run("ethtool", "-K", "uplink", "tx", "off")
-    devices = [
-        f"net_af_xdp{number},iface={name},busy_budget=0"
-        for number, name in enumerate(("inside", "outside"))
-    ]
-    # Buffers of one page, as wireveil's are: AF_XDP cannot reach all of a pool of others.
-    return Testpmd(network.wire, devices, buffers="--mbuf-size=3840").process.pid
+    devices = [device.format(*port) for port in enumerate(("inside", "outside"))]
+    return Testpmd(network.wire, devices, buffers=buffers).process.pid
 
 
-def run(directory: Path) -> Iterator[Result]:
+def beside_testpmd(
+    directory: Path, device: str, buffers: str, mtu: int = 1500, turns: tuple[int, int] = (9, 5)
+) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
+    """Pairs of rates, and of round trips. `device` is formatted with a number and an interface."""
     check_available("iperf3", "sockperf", "ethtool")
-    with Network() as ours, Network() as peer:
+    with Network(mtu=mtu) as ours, Network(mtu=mtu) as peer:
         box = Box(ours.wire, new_config(directory, [POOLS[4]]), "--cores", CORE)
         turn_of = {
             ours: Paused(ours.wire, box.nic_process_id()),
-            peer: Paused(peer.wire, _start_peer(peer)),
+            peer: Paused(peer.wire, _start_peer(peer, device, buffers)),
         }
         for network in turn_of:
             serve(network)
@@ -67,7 +65,13 @@ def run(directory: Path) -> Iterator[Result]:
                 lambda: take_turn(ours), lambda: take_turn(peer), SELECTION.turns(turns)
             )
 
-        rates, trips = compare(_gigabits, _TURNS), compare(round_trip_microseconds, 5)
+        return compare(_gigabits, turns[0]), compare(round_trip_microseconds, turns[1])
+
+
+def run(directory: Path) -> Iterator[Result]:
+    # Buffers of one page, as wireveil's are: AF_XDP cannot reach all of a pool of others.
+    device, buffers = "net_af_xdp{0},iface={1},busy_budget=0", "--mbuf-size=3840"
+    rates, trips = beside_testpmd(directory, device, buffers)
     yield Result.of("iperf3", "Gbit/s", rates, Target(0.9))
     result = Result.of("", "us", trips)
     yield result._replace(case=f"sockperf round trip ({result.ours - result.peer:+.1f} us added)")

@@ -3,11 +3,17 @@
 import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from scapy.arch.linux import L2ListenSocket
+from scapy.layers.l2 import Ether
 
 from testbed.network import CLIENT, SERVER
+from tests.support.site import ETHER
 from wireveil.common.endpoint import Endpoint
 
 FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
+_SOL_PACKET, _PACKET_IGNORE_OUTGOING = 263, 23
 
 
 def endpoint(socket_address):
@@ -49,6 +55,21 @@ def exchange(client, server, content=b"hello"):
     server.sendto(received, seen)
     assert client.recv(65536) == content
     return endpoint(seen)
+
+
+def frames_at(host, interface):
+    """Returns a function that waits for some frames from tests.support.site's ETHER, with tags."""
+    with host.entered():
+        listener = host.enter_context(L2ListenSocket(interface))
+    listener.ins.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
+    listener.ins.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+    listener.ins.settimeout(10)
+
+    def receive(count):
+        frames = iter(lambda: listener.recv_raw()[1], None)
+        return list(islice((f for f in frames if Ether(f).src == ETHER.src), count))
+
+    return receive
 
 
 def mishaps(network):
