@@ -14,6 +14,8 @@ library_sources = files(
   'lists/prefixes.c',
   'lookup/lookup.c',
   'lookup/pin_index.c',
+  'pins/export.c',
+  'pins/import.c',
   'pins/sweep.c',
 )
 
@@ -27,6 +29,7 @@ python_headers = [
   'lists/list_text.h',
   'lists/list_trie.h',
   'lookup/pin_index.h',
+  'pins/records.h',
   'pins/sweep.h',
 ]
 python_structures = ['struct wv_sighting']

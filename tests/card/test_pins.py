@@ -109,3 +109,37 @@ def test_open_flows_outlive_opt_outs_and_opt_ins(empty_card, memory, site):
     assert both.across(everyone, 1) == ends + new
     assert both.pins["displacements"] > 0
     assert both.watch.status()["passed"]["pinned-exposed"] == 4
+
+
+def test_pins_outlive_the_run_the_firmware_and_the_size_of_their_table(empty_card, memory, site):
+    both = Both(empty_card, memory, site.configure(SMALL_POOL))
+    clock, ends = both.twin.clock, [(f"198.51.100.{host}", 123) for host in range(1, 15)]
+    outside = both.across(ends[:7]), both.across(ends[:3], flags="")
+    both.advance(END - 1, END, END + 1)
+
+    def are_kept():
+        frames = [quick_frame(end, 1) for end in outside[0]]
+        return [end_of(frame, 1) for frame in both.on_card(frames, 1)] == ends[: len(frames)]
+
+    def start(now):
+        both.watch.key_manager.close()
+        clock.set(now)
+        both.watch = CardWatch(memory, site.keyring(), clock)
+        both.advance(now)
+
+    # The card forwards on its own meanwhile, so the next run goes on with the table that it has.
+    generation = both.watch.key_manager.generation
+    outside[0].extend(both.across(ends[7:]))
+    flows = both.pins["flows"]
+    start(END + 1000)
+    assert both.watch.key_manager.generation == generation + 1
+    assert (are_kept(), both.pins["flows"]) == (True, flows)
+    both.advance(*range(END + 1002, END + 1310, 2))
+    assert both.pins["flows"] == flows - 3
+
+    empty_card.load(**PINS)
+    both.advance(END + 1311)
+    assert are_kept()
+    site.configure(SMALL_POOL, top="[pins]\nflows = 64\n")
+    start(END + 1312)
+    assert (are_kept(), both.pins["capacity"]) == (True, 64)

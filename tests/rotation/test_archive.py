@@ -102,12 +102,13 @@ def test_a_paired_address_without_a_port_lists_its_pins(site):
     assert len(both) == 2
 
 
-def test_a_restart_ends_the_pins(site):
+def test_a_restart_without_the_record_ends_the_pins(site):
     wire = Wire(site)
     outside = wire.out(OLD)
     wire.rotate(END)
     wire.advance(END + 100)
     wire.kill()
+    next(site.directory.glob("*.archive/*.flows")).unlink()
     assert Wire(site, END + 100).out(OLD) == today(OLD, 1)
     assert reveal(site, outside, END + 99, remote()) == [text(OLD)]
     assert text(OLD) not in reveal(site, outside, END + 101)

@@ -263,14 +263,14 @@ def test_pins_outlive_a_configuration_that_would_not_have_made_them(site):
     assert wire.pins["flows"] == 3
 
 
-def test_another_size_of_table_is_a_hard_cut(site):
+def test_another_size_of_table_keeps_the_pins_and_goes_on_learning(site):
     wire = Wire(site)
     wire.out(OLD)
     wire.apply(site.configure(top="[pins]\nflows = 64\n"), END - 4)
     wire.advance(END - 4)
     wire.out(NEW)
     wire.rotate(END)
-    assert wire.across([OLD, NEW]) == [today(OLD, 1), today(NEW)]
+    assert wire.across([OLD, NEW]) == [today(OLD), today(NEW)]
 
 
 def test_a_pinned_connections_masked_clock_does_not_jump(site):

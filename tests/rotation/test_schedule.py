@@ -210,11 +210,10 @@ def test_a_change_to_a_lists_file_is_shown_and_carried(site):
     assert hidden != OWN
 
 
-@pytest.mark.parametrize(
-    "options", [{"keys": {"rotation": "hard-cut"}}, {"top": "[pins]\nflows = 64\n"}]
-)
-def test_without_pins_it_switches_at_once_and_warns_with_the_share(site, wire, options, caplog):
-    accepted = wire.submit(site.configure(POOLS[4], exempt=[QUARTER], **options))
+def test_without_pins_it_switches_at_once_and_warns_with_the_share(site, wire, caplog):
+    accepted = wire.submit(
+        site.configure(POOLS[4], exempt=[QUARTER], keys={"rotation": "hard-cut"})
+    )
     (warning,) = accepted.warnings
     assert accepted.in_force.done()
     assert f"about 44% of the flows in {POOLS[4]}" in warning

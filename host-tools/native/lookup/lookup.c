@@ -38,30 +38,38 @@ walk(struct wv_worker *worker, struct wv_block **blocks, unsigned count)
 }
 
 void
-wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
+wv_lookup_in_bank(struct wv_worker *worker, struct wv_query *queries,
+                  size_t count)
 {
-    struct wv_worker worker = wv_worker_of(device, 0);
     struct wv_job jobs[WV_MAX_BLOCKS] = {0};
     struct wv_block *blocks[WV_MAX_BLOCKS];
 
-    wv_bank_enter(&worker, wv_generation(&worker));
     for (size_t first = 0; first < count; first += WV_MAX_BLOCKS) {
         unsigned size = wv_blocks_within(count - first);
         unsigned translating = 0;
 
         for (unsigned i = 0; i < size; i++) {
             jobs[i].reason =
-                wv_plan_query(&worker, &jobs[i], &queries[first + i]);
+                wv_plan_query(worker, &jobs[i], &queries[first + i]);
             if (WV_IS_TRANSLATED(jobs[i].reason))
                 blocks[translating++] = &jobs[i].block;
         }
-        walk(&worker, blocks, translating);
+        walk(worker, blocks, translating);
         for (unsigned i = 0; i < size; i++) {
             queries[first + i].endpoint = jobs[i].endpoint;
             queries[first + i].reason = jobs[i].reason;
             queries[first + i].pool = jobs[i].pool;
         }
     }
+}
+
+void
+wv_lookup(struct wv_device *device, struct wv_query *queries, size_t count)
+{
+    struct wv_worker worker = wv_worker_of(device, 0);
+
+    wv_bank_enter(&worker, wv_generation(&worker));
+    wv_lookup_in_bank(&worker, queries, count);
     wv_bank_count_out(&worker);
 }
 

@@ -43,6 +43,10 @@ void wv_explain_as_run(const struct wv_burst *burst,
 WV_EXPORT void wv_lookup(struct wv_device *device, struct wv_query *queries,
                          size_t count);
 
+/* The same, for a worker that is in a bank. */
+void wv_lookup_in_bank(struct wv_worker *worker, struct wv_query *queries,
+                       size_t count);
+
 /* Runs a cipher on values directly, without a pool's rules. */
 WV_EXPORT void wv_permute_values(struct wv_device *device,
                                  struct wv_block *values, size_t count);

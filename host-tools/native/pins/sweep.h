@@ -10,8 +10,16 @@
 #include "wv_registers.h"
 
 /* A record of the log is a pin whose `used` is a Unix second, and whose
- * `state` is one of these. */
+ * `state` is one of these, with the sweep's `doubt` above it. */
 enum wv_pin_event { WV_PIN_KEPT = 1, WV_PIN_WAS_DISPLACED, WV_PIN_ENDED };
+enum wv_pin_event_part { WV_PIN_DOUBT_SHIFT = 8 };
+
+/* What the host notes of an entry. An import sets the last two. */
+enum wv_pin_mark {
+    WV_MARK_LOGGED = 1,
+    WV_MARK_ADOPTED = 2, /* It changed the mapping, and is not yet logged. */
+    WV_MARK_EVICTED = 4  /* It must end, to make way for a peer's pin. */
+};
 
 enum wv_pin_listing { WV_LIST_NONE, WV_LIST_DISPLACED, WV_LIST_ALL };
 
@@ -31,13 +39,15 @@ struct wv_pin_sweep {
     uint32_t ages;
     uint32_t listing;
     uint32_t since; /* The Unix second to put in the records. */
-    uint32_t stall_count;
+    uint32_t doubt; /* For so many seconds from it, a pin may not exist yet. */
+    uint32_t stall_count, loss_count;
     const struct wv_pin_stall *stalls;
+    const uint32_t *losses; /* When peers that fell silent were last heard. */
     /* If set, a device with the mapping in force. Only the pins that differ
      * from it are then logged. */
     struct wv_device *rules;
     struct wv_query *mapped; /* Scratch, for every entry of one call. */
-    uint8_t *logged;         /* For each entry of the table. */
+    uint8_t *marks;          /* For each entry of the table. */
     uint64_t idle_room;      /* How many more idle or old pins may end. */
 
     /* Results. These two have room for every entry of one call. */

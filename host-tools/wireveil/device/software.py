@@ -38,6 +38,10 @@ class SoftwareMemory:
         start = self._copies(symbol, offset, size)[0] + offset
         lib.wv_device_want_huge_pages(self.address, start, size)
 
+    def in_place(self, symbol: str, offset: int, size: int) -> CData:
+        """A pointer for C code that reads as a worker does, with no copy."""
+        return ffi.cast("void *", self._bytes + self._copies(symbol, offset, size)[0] + offset)
+
     def read(self, symbol: str, offset: int, size: int) -> list[bytearray]:
         contents = []
         for start in self._copies(symbol, offset, size):

@@ -23,7 +23,7 @@ _DIGITS = 12  # 48 bits, which a Prometheus sample holds exactly
 _IN_THE_POOLS_KEY = {"prefix", "cipher", "key_file", "tweak"}
 _IN_OWNER_LENGTH = {"error_senders", "delegation"}
 # These change a box's speed or its memory, and no flow's endpoint.
-_LOCAL = {"engine", "flows", "per_subscriber", "learn_ms"}
+_LOCAL = {"engine", "flows", "per_subscriber", "learn_ms", "propagate"}
 
 
 def _canonical(value: Any) -> Any:
@@ -67,11 +67,34 @@ def fingerprint(keyring: Keyring, epoch: Epoch | None, has_pins: bool) -> str:
     """Keyed by each pool's own keys, so it changes with the epoch and discloses nothing."""
     config = keyring.config
     pins = has_pins and _settings(config.pins, 3, _LOCAL)
-    digest = json.dumps([config.aes_rounds, epoch, *_settings(config.link, 1), pins]).encode()
+    link = _settings(config.link, 1, _LOCAL)
+    digest = json.dumps([config.aes_rounds, epoch, *link, pins]).encode()
     for pool in sorted(config.pools, key=lambda pool: str(pool.prefix)):
         key = keyring.cipher_key(pool, "fingerprint", epoch).key
         digest = hmac.digest(key, digest + json.dumps(_pool_settings(pool)).encode(), "sha256")
     return hmac.digest(b"", digest, "sha256").hex()[:_DIGITS]
+
+
+def _key_identity(keyring: Keyring, pool: Pool) -> str:
+    secrets = keyring.seed and keyring.seed.identity, keyring.fixed_identity()
+    text = json.dumps([secrets, str(pool.prefix), pool.cipher, sorted(set(pool.unlink))])
+    # A fixed key's tweak is a secret too, so it enters only through a key.
+    key = keyring.cipher_key(pool, "fingerprint", None).key if pool.key_file else b""
+    return hmac.digest(key, text.encode(), "sha256").hex()[:_DIGITS]
+
+
+def key_identities(keyring: Keyring) -> frozenset[str]:
+    """For each pool, an id of what its keys and masks derive from, whatever the epoch."""
+    return frozenset(_key_identity(keyring, pool) for pool in keyring.config.pools)
+
+
+def lasting_fingerprint(keyring: Keyring) -> str:
+    """Boxes that have the same one map alike in every epoch."""
+    config, keys = keyring.config, keyring.config.keys
+    pools = {_key_identity(keyring, pool): _pool_settings(pool) for pool in config.pools}
+    tables = _settings(config.link, 1, _LOCAL), _settings(config.pins, 3, _LOCAL), pools
+    text = json.dumps([config.aes_rounds, keys.rotate, keys.offset, *tables], sort_keys=True)
+    return hmac.digest(b"", text.encode(), "sha256").hex()[:_DIGITS]
 
 
 def pool_fingerprints(keyring: Keyring, epoch: Epoch | None) -> dict[Network, bytes]:

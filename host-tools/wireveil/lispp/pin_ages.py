@@ -4,27 +4,26 @@ The number goes up at each rotation. It also goes up when `apply` replaces keys,
 keep the masks that `unlink` gave them, but that does not count against `pins.max_age`.
 """
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from wireveil.common.times import Epoch
 from wireveil.keys.keyring import Keyring
+from wireveil.lispp.fingerprint import key_identities
 from wireveil_tables.pins import PIN_EPOCH, PIN_SPAN
 
 
-class PinAges(NamedTuple):
+class PinAges(Struct, frozen=True):
+    """It is stored with the pins, so its fields are part of that format."""
+
     number: int = 0
     span: int = 0  # for how many more numbers a pin lasts
     epoch: Epoch | None = None
-    keys: frozenset[object] = frozenset()  # what each pool's keys and masks derive from
+    keys: frozenset[str] = frozenset()  # ids of what each pool's keys and masks derive from
     free_steps: tuple[int, ...] = ()  # the recent numbers that no rotation brought
 
     def then(self, keyring: Keyring, epoch: Epoch) -> "PinAges":
         """The ages for the next bank."""
-        secrets = keyring.seed and keyring.seed.identity, keyring.fixed_identity()
-        keys = frozenset(
-            (secrets, pool.prefix.network, pool.cipher, pool.tweak, frozenset(pool.unlink))
-            for pool in keyring.config.pools
-        )
+        keys = key_identities(keyring)
         old = self.epoch or epoch
         rotations = max(0, epoch.start - old.start) // old.seconds
         is_replaced = not rotations and (epoch != old or not self.keys <= keys)

@@ -78,7 +78,7 @@ class Experiment(NamedTuple):
 
 def _trace_new_pins(card: "ProfiledCard", frames: list[bytes]) -> Trace:
     """The dearest case: every flow goes to one server, and takes the entry of a pin that ended."""
-    table = PinTable(card.device.registers, _PIN_CAPACITY)
+    table = PinTable.empty(card.device.registers, _PIN_CAPACITY)
     table.control.mode, table.control.share = 2 * PinMode.ON - 1, _PIN_CAPACITY
     table.control.seed = 1  # So that the figure repeats.
     table.publish()

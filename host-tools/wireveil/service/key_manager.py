@@ -73,6 +73,7 @@ class KeyManager:
         self._staged: tuple[BankContents, OpenPeriod | None] | None = None
         self._mapping: tuple[object, ...] = ()
         self._has_old_bank = self._is_behind = self._has_logged_stuck = False
+        self._is_closed, self._is_starting = False, True
         self._clock_steps = 0
         self.parts: dict[type, Part] = {}
         before = self._recorder.inherited
@@ -81,10 +82,12 @@ class KeyManager:
         known = (before and before.epoch, registers.epoch())
         self._latest_second = max((epoch.start for epoch in known if epoch), default=EARLIEST)
         try:
+            self._pinning.recover()
             self.apply(keyring, options)
         except BaseException:
             self._recorder.close()
             raise
+        self._is_starting = False
 
     def apply(self, keyring: Keyring, options: ApplyOptions = NO_OPTIONS) -> None:
         """At once, so only flows that are already pinned are carried; `Scheduler` learns first."""
@@ -178,6 +181,11 @@ class KeyManager:
             has_pins = self._pinning.is_wanted_by(contents)
             period = recorder.intend(keyring, contents.epoch, has_pins=has_pins, keeps_log=is_same)
             self._staged = contents, period
+            if self._pinning.rebuilds_table(config, contents) and self._registers.is_open():
+                # Without its pins, a packet could reach the wrong subscriber. So all are dropped.
+                self._is_closed = True
+                self._registers.load(BankContents(self._registers.control))
+                self._registers.stage(contents)
             self._pinning.log_displaced()
             self._flip(keyring, recorder, keeps_log=is_same, guarded=guarded)
         except BaseException:
@@ -225,6 +233,7 @@ class KeyManager:
                 recorder.doubt(period)
             raise
         self._staged, self._has_old_bank, self.generation = None, True, generation
+        self._is_closed = False
         if recorder is not self._recorder:
             if self._recorder.archive.directory.exists():
                 self._recorder.end(end, moved_to=str(keyring.config.path))
@@ -242,7 +251,8 @@ class KeyManager:
     def _after_flip(self) -> None:
         self._forget()
         with suppress(WireveilError):  # `tick` will retry.
-            self._pinning.log_period()
+            if not self._is_starting:  # Forwarding need not wait for the log of restored pins.
+                self._pinning.log_period()
             self._retire_old_bank(_BRIEF_WAIT_SECONDS)
         self._recorder.extend(self._pinning.logged_until())
 
@@ -283,6 +293,9 @@ class KeyManager:
         self._follow_clock()
         now = self.clock.now()
         if is_free := self._retire_old_bank(_BRIEF_WAIT_SECONDS):
+            if self._is_closed:  # for a change that then failed
+                self._write_again()
+                return 0
             if now >= self._end:
                 self._advance(now)
                 return 0
@@ -407,7 +420,7 @@ class KeyManager:
             "clock_is_behind": bool(self._epoch and self.clock.now() < self._epoch.start),
             "clock_steps": self._clock_steps,
             "pins": self._pinning.status(),
-            "write_failures": self._recorder.failures,
+            "write_failures": self._recorder.failures + self._pinning.copies.failures,
             **self._registers.status(),
             **{key: value for each in reporters for key, value in each.status().items()},
         }

@@ -53,6 +53,7 @@ class LoggedPin(Struct, gc=False):
     displaced: bool
     first: int
     last: int
+    doubt: int  # For so many seconds from `first`, it may not have existed yet.
 
 
 class _Index:
@@ -98,7 +99,8 @@ class PinLog:
         begun: dict[tuple[object, ...], LoggedPin] = {}
         while number := lib.wv_pin_index_next(index, key, number):
             record = _RECORD.unpack_from(self._content, number * _RECORD.size)
-            flow, (second, event) = record[:-2], record[-2:]
+            flow, second = record[:-2], record[-2]
+            doubt, event = divmod(record[-1], 1 << lib.WV_PIN_DOUBT_SHIFT)
             inside, outside, remote, outside_port, inside_port, protocol, ipv6, remote_port = flow
             if event == _ENDED and (pin := begun.pop(flow, None)):
                 pin.last = second
@@ -108,5 +110,6 @@ class PinLog:
                     (inside, inside_port) if self._by_outside else (outside, outside_port)
                 )
                 ends = other[size - 1 :: -1], other_port, protocol, remote[size - 1 :: -1]
-                begun[flow] = LoggedPin(*ends, remote_port, event == _DISPLACED, second, LATEST)
+                times = second, LATEST, doubt
+                begun[flow] = LoggedPin(*ends, remote_port, event == _DISPLACED, *times)
         yield from begun.values()

@@ -2,6 +2,7 @@
 
 from wireveil.config.model import Config
 from wireveil.keys.seed import Seed, forget_before
+from wireveil.lispp import pin_file
 from wireveil.lispp.archive.directory import Contents
 from wireveil.lispp.archive.history import History, archives_of
 from wireveil.lispp.archive.journal import Format1Period, Intent
@@ -27,3 +28,7 @@ def destroy_before(config: Config, seed: Seed, start: int) -> None:
     forget_before(config.file(config.keys.seed_file), seed.identity, start)
     (archive,) = archives_of(config)
     archive.destroy(ended)
+    # A box that runs writes its record anew every few minutes, so these are of boxes that do not.
+    for path in archive.directory.glob(f"*{pin_file.SUFFIX}*"):
+        if path.stat().st_mtime < start:
+            path.unlink()
