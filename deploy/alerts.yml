@@ -15,6 +15,31 @@ groups:
         labels: {severity: page}
         annotations:
           summary: The boxes differ in seed, configuration or epoch, so replies can go astray
+      - alert: WireveilFleetVersionsDiffer
+        # Changes of lists are a few seconds apart, so two scrapes may well see two versions.
+        expr: max(min_over_time(wireveil_fleet_version[2m])) > min(wireveil_fleet_version)
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: A site lacks a version that another has run for minutes; see `wireveil fleet status`
+      - alert: WireveilFleetSiteBehind
+        expr: wireveil_fleet_behind == 1 or wireveil_fleet_in_doubt == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} has missed a change, or may have, so replies can go astray"
+      - alert: WireveilFleetVersionRefused
+        expr: wireveil_fleet_ok == 0 unless wireveil_fleet_behind == 1 unless wireveil_fleet_in_doubt == 1
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} refuses the fleet's version, or cannot keep a copy of it"
+      - alert: WireveilFleetCutOff
+        expr: wireveil_fleet_connected == 0
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach etcd, and would miss a change"
       - alert: WireveilKeysOverdue
         expr: time() - wireveil_epoch_end_time_seconds > 60
         for: 2m

@@ -14,6 +14,27 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: The boxes differ in seed, configuration or epoch, so replies can go astray
+  # Versions keep coming, and the second site is scraped a version later; then it is cut off.
+  - interval: 1m
+    input_series:
+      - {series: 'wireveil_fleet_version{instance="a"}', values: 2+4x20}
+      - {series: 'wireveil_fleet_version{instance="b"}', values: 1+4x9 37x10}
+      - {series: 'wireveil_fleet_in_doubt{instance="b"}', values: 0x9 1x10}
+      - {series: 'wireveil_fleet_behind{instance="b"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: WireveilFleetVersionsDiffer}
+      - eval_time: 14m
+        alertname: WireveilFleetVersionsDiffer
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: A site lacks a version that another has run for minutes; see `wireveil fleet status`
+      - eval_time: 14m
+        alertname: WireveilFleetSiteBehind
+        exp_alerts:
+          - exp_labels: {severity: page, instance: b}
+            exp_annotations:
+              summary: b has missed a change, or may have, so replies can go astray
   - interval: 1m
     input_series:
       - {series: 'wireveil_lost_pools{instance="a"}', values: 0 0 1}

@@ -175,7 +175,8 @@ def test_metrics_are_on_loopback_and_feed_every_alert(site, network, tmp_path):
     assert samples["wireveil_pool_active_subscribers", POOLS[4]] == 1
     assert set(re.findall(r"(?:198\.51\.100|2001:db8)[\w.:/]*", text)) == set(POOLS.values())
     alerts = ROOT / "deploy/alerts.yml"
-    assert set(re.findall(r"wireveil_\w+", alerts.read_text())) <= {key[0] for key in samples}
+    used = re.findall(r"wireveil_(?!fleet_)\w+", alerts.read_text())  # tests/fleet has the rest.
+    assert set(used) <= {key[0] for key in samples}
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     subprocess.run(["promtool", "check", "rules", alerts], check=True)
     subprocess.run(["promtool", "test", "rules", ROOT / "tests/live/alerts.yml"], check=True)

@@ -30,14 +30,17 @@ def _parse_coming_time(text: str) -> int:
     return second
 
 
-@click.command("apply")
-@device_option
-@click.option(
+at_option = click.option(
     "--at",
     metavar="TIME",
     callback=parsed_by(_parse_coming_time),
     help="Schedule it for then, as 2026-03-01T03:00:00Z, and return.",
 )
+
+
+@click.command("apply")
+@device_option
+@at_option
 @click.option("--dry-run", is_flag=True, help="Only show what differs, and how many flows move.")
 @click.option(
     "--no-wait", is_flag=True, help="Return once it is accepted, not once it is in force."

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 import time
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from wireveil.common.turns import take_turn
 from wireveil.config.lists import ListName, describe_list, holder_of, no_such_list, read_list_tables
 from wireveil.config.prefixes import Network, PrefixSet
 from wireveil.config.values import Prefix, parse_network
+from wireveil.device.lock import own_directory
 from wireveil.service.control import absolute, agreed_second, devices_running, request
 
 _name_argument = partial(click.argument, "name", callback=parsed_by(ListName.parse))
@@ -60,20 +62,35 @@ def remove(name: str, prefixes: list[Network], wait: bool, config_path: Path) ->
 
 
 def _change(config_path: Path, name: str, sign: str, prefixes: list[Network], wait: bool) -> None:
-    held_in = holder_of(name, read_list_tables(config_path), config_path)
+    tables = read_list_tables(config_path)
+    # A fleet's list has no file here, so this host's commands take turns at a name of their own.
+    held_in = own_directory() / "fleet" if tables is None else holder_of(name, tables, config_path)
 
     def serve(requests: list[bytes]) -> None:
-        from wireveil.service.list_changes import change_list
-
         # Their commands are all still running, so any order is one that could have happened.
         words = b" ".join(requests).decode().split()
         added, removed = ([parse_network(w[1:]) for w in words if w[0] == s] for s in "+-")
-        change_list(
-            config_path, name, held_in, added, PrefixSet.of(removed), devices_running(config_path)
-        )
+        if tables is None:
+            from wireveil.cli.fleet import change_fleets_list
+
+            change_fleets_list(config_path, name, PrefixSet.of(added), PrefixSet.of(removed))
+        else:
+            from wireveil.service.list_changes import change_list
+
+            devices = devices_running(config_path)
+            change_list(config_path, name, held_in, added, PrefixSet.of(removed), devices)
 
     kind = hashlib.sha256(os.fsencode(f"{name} {absolute(config_path)}")).hexdigest()[:16]
     take_turn(held_in, kind, " ".join(f"{sign}{p}" for p in prefixes).encode(), serve)
+    if tables is not None:
+        _follow_devices(config_path, wait)
+    elif wait:
+        from wireveil.cli.fleet import wait_for_newest
+
+        wait_for_newest(config_path)
+
+
+def _follow_devices(config_path: Path, wait: bool) -> None:
     if not (devices := devices_running(config_path)):
         note(f"warning: no device is running {config_path}, so only the file has changed")
     for device in devices:
@@ -104,7 +121,12 @@ def show(name: str | None, at: int | None, config_path: Path) -> None:
     from wireveil.config.load import load_config, load_for_look_ups
     from wireveil.lispp.archive.history import History, archives_of
 
-    if at is None:
+    lists: Mapping[str, PrefixSet]
+    if at is None and read_list_tables(config_path) is None:
+        from wireveil.cli.fleet import newest_lists
+
+        lists = newest_lists(config_path)
+    elif at is None:
         lists = load_config(config_path).lists
     else:
         config = load_for_look_ups(config_path)

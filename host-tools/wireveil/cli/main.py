@@ -24,6 +24,7 @@ _COMMANDS = {
     "apply": ("apply", User.OPERATOR),
     "status": ("status", User.OPERATOR),
     "list": ("list", User.OPERATOR),
+    "fleet": ("fleet", User.OPERATOR),
     "keys": ("keys", User.OPERATOR),
     "certs": ("certs", User.OPERATOR),
     "reset-clock": ("apply", User.OPERATOR),

@@ -8,7 +8,8 @@ import click
 
 from wireveil.common import limits
 from wireveil.common.options import note, parsed_by
-from wireveil.config.load import load_config
+from wireveil.config.fleet import NoVersionError
+from wireveil.config.load import load_config, load_own
 from wireveil.config.model import AES_128_ROUNDS
 from wireveil.device.module import refuse, warnings
 from wireveil.keys.keyring import Keyring
@@ -69,8 +70,13 @@ def open_keyring(
 
 def open_live_keyring(config_path: Path, aes_rounds: int, insecure: bool) -> Keyring:
     """For real traffic: refuses an insecure configuration, and prints any warnings."""
+    try:
+        keyring = open_keyring(config_path, aes_rounds, insecure)
+    except NoVersionError:  # It is joining a fleet, which is the one time that it needs etcd.
+        from wireveil.fleet.follower import pull
 
-    keyring = open_keyring(config_path, aes_rounds, insecure)
+        pull(load_own(config_path))
+        keyring = open_keyring(config_path, aes_rounds, insecure)
     refuse(keyring.config, "live")
     if aes_rounds < AES_128_ROUNDS:
         note(f"warning: AES has only {aes_rounds} rounds")

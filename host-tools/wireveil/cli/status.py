@@ -104,10 +104,10 @@ def _show(status: dict[str, Any]) -> None:
             if isinstance(shown, str):
                 click.echo(shown)
             else:
-                _table(shown)
+                show_table(shown)
     _show_pools(status)
-    _table(status["ports"])
-    _table(status["counters"])
+    show_table(status["ports"])
+    show_table(status["counters"])
     for remedy in remedies({counter["reason"] for counter in status["counters"]}):
         click.echo(remedy)
     click.echo(f"\nheld for a first fragment or a rotation: {status['held']:,}")
@@ -135,7 +135,7 @@ def _show_pools(status: dict[str, Any]) -> None:
                 "exposed": sum(pool["exposed_by_rule"].values()),
             }
         )
-    _table(rows)
+    show_table(rows)
     if pools and (uncounted := len(status["pools"]) - len(pools)) > 0:
         click.echo(f"{uncounted:,} more are in the totals only: the device has no room for them")
 
@@ -144,6 +144,10 @@ def _show_run(status: dict[str, Any]) -> None:
     if box := status.get("box"):  # A `run` of an earlier release lacks some of these.
         click.echo(f"box: {box}")
     click.echo(f"fingerprint: {status['fingerprint']}")
+    if fleet := status.get("fleet"):
+        click.echo("fleet: site {site}, version {version}, {standing}".format(**fleet))
+        for problem in filter(None, (fleet["problem"], fleet["etcd_problem"])):
+            click.echo(f"WARNING: {problem}")
     if status["keys_until"]:
         click.echo(f"the seed runs out at {status['keys_until']}")
     if pins := status["pins"]:
@@ -168,7 +172,7 @@ def _show_run(status: dict[str, Any]) -> None:
         click.echo(f"WARNING: the last configuration was refused: {status['reload_error']}")
 
 
-def _table(rows: list[dict[str, Any]]) -> None:
+def show_table(rows: list[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 

@@ -70,6 +70,9 @@ ARCHIVED_LISTS = Limit(
 )
 PIN_LOG = Limit("a pin log", 64 * _GIB, "bytes", "restore it from a backup")
 
+FLEET_VERSION = Limit("a fleet's version, with its lists", 128 * _MIB, "bytes", "merge prefixes")
+FLEET_RECORD = Limit("the index of a fleet's versions", 700 * _KIB, "bytes", "use fewer lists")
+
 PROFILE = Limit("a tunnel's profile", 64 * _KIB, "bytes", _WRONG_FILE)
 PROFILE_POLICIES = Limit("a profile's policies", 256, "entries", "merge networks or ports")
 CERTIFICATE = Limit("a certificate file", _MIB, "bytes", _WRONG_FILE)

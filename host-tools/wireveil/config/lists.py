@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from json import detect_encoding
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from msgspec import Struct, field
@@ -55,11 +55,13 @@ def no_such_list(name: str, known: Collection[str]) -> str:
 
 class _ListsAlone(Struct):
     tables: tuple[NamedList, ...] = field(default=(), name="list")
+    fleet: Any = None
 
 
-def read_list_tables(config_path: Path) -> tuple[NamedList, ...]:
-    """Far quicker than loading the configuration, which imports every module."""
-    return parse_document(read_config_text(config_path), config_path, _ListsAlone).tables
+def read_list_tables(config_path: Path) -> tuple[NamedList, ...] | None:
+    """None if they are a fleet's. Far quicker than loading the file, which imports every module."""
+    found = parse_document(read_config_text(config_path), config_path, _ListsAlone)
+    return found.tables if found.fleet is None else None
 
 
 def holder_of(name: str, tables: Sequence[NamedList], config_path: Path) -> Path:

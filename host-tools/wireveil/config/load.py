@@ -4,15 +4,22 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import defstruct, field, structs
 
+from wireveil.common.errors import InputError
 from wireveil.config.document import parse_document, read_config_text
 from wireveil.config.feed import feed_problems
+from wireveil.config.fleet import NoVersionError, Origin
 from wireveil.config.lists import ListName, no_such_list, parse_list, read_list_file
 from wireveil.config.model import Config, Document, Section
+from wireveil.config.own_files import archive_directory
 from wireveil.config.prefixes import EVERY_ADDRESS, PrefixSet
 from wireveil_tables.modules import NAMES
+
+if TYPE_CHECKING:
+    from wireveil.config.versions import Reader, Version
 
 
 def section_types() -> list[type[Section]]:
@@ -31,12 +38,47 @@ def _document_type() -> type[Document]:
 
 
 def load_config(path: Path) -> Config:
-    return parse_config(read_config_text(path), path)
+    """The file of a fleet's box is joined with the version in force, from the box's copy."""
+    return _whole(load_own(path))
+
+
+def load_own(path: Path) -> Config:
+    """The file alone, as `parse_unchecked` reads it."""
+    return parse_unchecked(read_config_text(path), path)
+
+
+def _whole(own: Config) -> Config:
+    if not own.fleet:
+        return _checked(_with_lists(own, {}))
+    from wireveil.config.fleet_copy import Copy, refuse_shared_keys
+    from wireveil.config.versions import in_force
+
+    refuse_shared_keys(own)
+    copy = Copy(own)
+    return parse_version(in_force(copy.state().runnable), copy.read, own.path, own.text)
+
+
+def parse_version(version: "Version", read: "Reader", path: Path, own_text: str = "") -> Config:
+    """Its `text` is the whole, so the archive needs neither the fleet nor the site's file."""
+    config = parse_unchecked(version.whole_text(read, own_text), path)
+    lists = version.prefixes(read)
+    for table in config.list_tables:
+        if table.name not in lists:  # Or a version could make a site read any file.
+            raise InputError(f"it lacks the prefixes of the list {table.name}")
+    return _checked(_with_lists(config, lists))._replace(origin=Origin(own_text, version.number))
 
 
 def load_for_look_ups(path: Path) -> Config:
     """It leaves any lists unread: the archive has those of the past, wherever it is copied to."""
-    config = parse_unchecked(read_config_text(path), path)
+    config = load_own(path)
+    if config.fleet:
+        try:
+            return _whole(config)
+        except NoVersionError:
+            # A desk asks the sites, and an archive has whole configurations.
+            if config.fleet.site and not archive_directory(config).exists():
+                raise
+            return config
     return config if config.list_tables else _checked(config)
 
 
@@ -50,7 +92,10 @@ def parse_unchecked(text: str, path: Path) -> Config:
 
 def parse_with_lists(text: str, path: Path, lists: Mapping[str, PrefixSet]) -> Config:
     """For what was checked once already. `lists` stand in for the files of those that they name."""
-    config = parse_unchecked(text, path)
+    return _with_lists(parse_unchecked(text, path), lists)
+
+
+def _with_lists(config: Config, lists: Mapping[str, PrefixSet]) -> Config:
     config = config._replace(lists=_read_lists(config, lists))
     _give_lists_to_pools(config)
     return config

@@ -11,6 +11,7 @@ from wireveil.common.endpoint import Address
 from wireveil.common.errors import InputError
 from wireveil.common.times import Epoch
 from wireveil.config.feed import Feed, Monitor
+from wireveil.config.fleet import Fleet, Origin
 from wireveil.config.link import FrameType, TagType
 from wireveil.config.lists import NamedList
 from wireveil.config.places import Place, Places, Remotes
@@ -194,6 +195,7 @@ class Document(Table, frozen=True):
     monitor: Monitor = Monitor()
     feeds: tuple[Feed, ...] = field(default=(), name="feed")
     list_tables: tuple[NamedList, ...] = field(default=(), name="list")
+    fleet: Fleet | None = None
 
 
 class Config(NamedTuple):
@@ -209,6 +211,8 @@ class Config(NamedTuple):
     keep_pools: bool
     sections: tuple[Section, ...]  # one for each module, in the table's order
     text: str  # for the archive
+    fleet: Fleet | None
+    origin: Origin | None = None  # if a version of the fleet is part of it
     # For research, and only from the command line: fewer rounds weaken AES-128 in every pool.
     aes_rounds: int = AES_128_ROUNDS
     insecure: bool = False  # from the command line too: weak ciphers are allowed

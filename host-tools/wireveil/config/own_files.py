@@ -14,6 +14,10 @@ def audit_log(config: Config) -> Path:
     return config.file(config.keys.audit_log or f"{config.path.stem}.audit.jsonl")
 
 
+def fleet_directory(config: Config) -> Path:
+    return config.file((config.fleet and config.fleet.directory) or f"{config.path.stem}.fleet")
+
+
 def own_files(config: Config) -> Iterator[Path]:
     """Some may not exist."""
     names = (
@@ -21,8 +25,10 @@ def own_files(config: Config) -> Iterator[Path]:
         *(table.key_file for tables in (config.pools, config.feeds) for table in tables),
         *(table.file for table in config.list_tables),
         *(name for section in config.sections for name in section.own_files(config)),
+        *((config.fleet.certificate, config.fleet.operator) if config.fleet else ()),
     )
     yield config.path
     yield from (config.file(name) for name in names if name)
     yield audit_log(config)
     yield from archive_directory(config).glob("*")
+    yield from fleet_directory(config).glob("*")

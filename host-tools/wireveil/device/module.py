@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Protocol, cast
 
 from wireveil.common.endpoint import address_words
 from wireveil.common.errors import InputError
+from wireveil.common.extras import require
 from wireveil.common.options import User
 from wireveil.common.reading import open_to_others
 from wireveil.common.times import LATEST, Epoch
@@ -107,6 +108,10 @@ def used_modules(config: Config) -> list[Module]:
 
 
 def refuse(config: Config, use: Use) -> None:
+    if config.fleet and use == "live":
+        require("fleet", "aetcd", "grpc")
+        if not config.fleet.site:
+            raise config.error("fleet.site", 'a box needs a name in its fleet; add site = "..."')
     if use != "offline" and not used_modules(config):
         *others, last = (f"no {module.enabled_by}" for module in modules_of(config))
         raise InputError(

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from wireveil.common import limits
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.reading import open_to_others, read_text
-from wireveil.pki.identity import Identity, RefusedError, RevokedError, Role
+from wireveil.pki.identity import ExpiredError, Identity, RefusedError, RevokedError, Role
 
 _log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ class Credentials:
         if self.is_revoked(peer.serial):
             raise RevokedError(f"the certificate of {peer} is revoked")
         if peer.has_expired:
-            raise RefusedError(f"the certificate of {peer} has expired")
+            raise ExpiredError(f"the certificate of {peer} has expired")
 
     def admit(self, peer: Identity, *roles: Role) -> None:
         """TLS has shown that our authority signed the certificate. This checks the rest."""

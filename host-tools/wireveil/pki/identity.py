@@ -22,6 +22,10 @@ class RevokedError(RefusedError):
     pass
 
 
+class ExpiredError(RefusedError):
+    pass
+
+
 class Role(StrEnum):
     CONTROLLER = "controller"
     NODE = "node"

@@ -16,6 +16,7 @@ from wireveil.common.signals import notify_systemd
 from wireveil.device.module import warnings
 from wireveil.keys.keyring import Keyring
 from wireveil.service.control import ControlServer, absolute, request
+from wireveil.service.fleet_membership import Membership
 from wireveil.service.key_manager import KeyManager
 from wireveil.service.metrics import serve_metrics
 from wireveil.service.reloads import Reloads
@@ -45,6 +46,8 @@ class Supervisor:
         """The caller holds the device's lock."""
         self._name, self._device = name, device
         self._reloads = Reloads(device.scheduler, device.admit)
+        self._fleet = Membership(device, self.status)
+        stack.callback(self._fleet.close)
         self._metrics_url = None
         self._server = ControlServer(name)
         if metrics != "off":
@@ -80,6 +83,7 @@ class Supervisor:
     def status(self) -> Message:
         own: Message = {"metrics": self._metrics_url, "reload_error": self._reloads.error}
         own["scheduled"] = self._device.scheduler.status()
+        own["fleet"] = self._fleet.status()
         return self._identity() | own | self._device.status()
 
     def _once_in_force(self, accepted: Accepted) -> Future[Message]:
@@ -106,8 +110,8 @@ class Supervisor:
         notify_systemd("READY=1")
         while True:
             notify_systemd("WATCHDOG=1")
-            timeout = min(self._reloads.tick(), device.tick())
-            watched = [signals.fileno(), requests, *device.watched]
+            timeout = min(self._reloads.tick(), device.tick(), self._fleet.tick())
+            watched = [signals.fileno(), requests, *device.watched, *self._fleet.watched]
             ready, _, _ = select.select(watched, [], [], timeout)
             if signals.fileno() in ready:
                 if set(signals.recv(64)) != {signal.SIGHUP}:

@@ -132,6 +132,21 @@ def _clock(status: Status) -> Iterator[Metric]:
         yield _gauge("clock_error_seconds", "The kernel's estimate.", timex.esterror / 1e6)
 
 
+def _fleet(status: Status) -> Iterator[Metric]:
+    if not (fleet := status.get("fleet")):
+        return
+    standing = fleet["standing"]
+    yield _gauge("fleet_version", "The one in force here.", fleet["version"])
+    yield _gauge("fleet_connected", "Whether etcd answers.", not fleet["etcd_problem"])
+    yield _gauge("fleet_behind", "Whether it has missed a version.", standing == "behind")
+    yield _gauge("fleet_in_doubt", "Whether it was cut off in a push.", standing == "in doubt")
+    yield _gauge(
+        "fleet_ok",
+        "0 if it has refused a version, or has any of those faults.",
+        not fleet["problem"],
+    )
+
+
 class _StatusCollector(Collector):
     def __init__(self, ask: Callable[[], Status]) -> None:
         self._ask = ask
@@ -142,7 +157,7 @@ class _StatusCollector(Collector):
         except WireveilError:
             status = {}
         yield _gauge("up", "Whether the device answers.", bool(status))
-        for metrics in (_packets, _pools, _keys, _clock) if status else ():
+        for metrics in (_packets, _pools, _keys, _clock, _fleet) if status else ():
             yield from metrics(status)
 
 

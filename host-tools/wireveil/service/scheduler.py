@@ -29,11 +29,19 @@ class Accepted(NamedTuple):
     warnings: list[str]
 
 
+class Scheduled(NamedTuple):
+    keyring: Keyring
+    options: ApplyOptions
+    when: float  # Unix time
+    is_agreed: bool
+
+
 class _Change(NamedTuple):
     rehearsal: Rehearsal
     switch: Switch
     since: float  # when the first of the changes that it has joined began to learn
     in_force: Future[None]
+    by_fleet: bool
 
 
 def _covers(config: Config, other: Config) -> bool:
@@ -50,14 +58,30 @@ class Scheduler:
         """The configuration that is scheduled, or else the one in force."""
         return (self._change.rehearsal if self._change else self._key_manager).keyring
 
+    @property
+    def scheduled(self) -> Scheduled | None:
+        if (change := self._change) is None:
+            return None
+        switch, rehearsal = change.switch, change.rehearsal
+        when = switch.when if switch.is_agreed else self._clock.now() + switch.left(self._clock)
+        return Scheduled(rehearsal.keyring, rehearsal.options, when, switch.is_agreed)
+
     def submit(
-        self, keyring: Keyring, options: ApplyOptions = NO_OPTIONS, at: int | None = None
+        self,
+        keyring: Keyring,
+        options: ApplyOptions = NO_OPTIONS,
+        at: int | None = None,
+        *,
+        by_fleet: bool = False,
     ) -> Accepted:
-        """`at` is a Unix second agreed with other sites. If it raises, nothing has changed."""
+        """`at` is a Unix second agreed with other sites. If it raises, nothing has changed.
+
+        A fleet's member submits again what it displaces, and what of its own was displaced.
+        """
         manager, earlier = self._key_manager, self._change
         rehearsal, old, new = self._rehearse(keyring, options, at)
         warnings = harms(old, new, keeps_pins=rehearsal.keeps_pins)
-        if earlier and earlier.switch.is_agreed:
+        if earlier and earlier.switch.is_agreed and not (by_fleet or earlier.by_fleet):
             warnings.append(
                 f"this replaces the change that was scheduled for {self._time(earlier)}"
             )
@@ -79,13 +103,25 @@ class Scheduler:
                 since, is_known = earlier.since, _covers(self.newest.config, keyring.config)
                 when = earlier.switch.when if is_known else since + 2 * learns
                 switch = switch._replace(when=min(switch.when, when))
-            self._change = _Change(rehearsal, switch, since, in_force)
+            self._change = _Change(rehearsal, switch, since, in_force, by_fleet)
             manager.expect(switch)
             if since == now:
                 _log.info("%s is scheduled for %s", keyring.config.path, self._time(self._change))
         for warning in warnings:
             _log.warning("warning: %s", warning)
         return Accepted(in_force, warnings)
+
+    def cancel(self) -> None:
+        if change := self._change:
+            self._change = None
+            self._key_manager.expect(None)
+            change.in_force.set_result(None)
+
+    def try_out(self, keyring: Keyring, options: ApplyOptions) -> tuple[bool, list[str]]:
+        """Whether it would learn flows first, and its warnings. Raises as `submit` would."""
+        rehearsal, old, new = self._rehearse(keyring, options, None)
+        learns = rehearsal.keeps_pins and bool(changed_pools(old, new))
+        return learns, harms(old, new, keeps_pins=rehearsal.keeps_pins)
 
     def dry_run(self, keyring: Keyring, options: ApplyOptions, at: int | None) -> Message:
         rehearsal, old, new = self._rehearse(keyring, options, at)

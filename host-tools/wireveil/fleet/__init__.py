@@ -1,0 +1,1 @@
+"""Many sites as one: versions of their configuration, agreed through etcd."""

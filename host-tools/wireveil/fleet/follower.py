@@ -1,0 +1,268 @@
+"""A site's threads that talk to etcd, so that the loop of `run` never waits for it.
+
+One reads the few keys under changes/, fetches what they name, and waits for the next change. It
+keeps no place in etcd's history, so neither compaction nor a restore can confuse it.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from wireveil.common.errors import InputError, WireveilError, in_words
+from wireveil.config.fleet_copy import Copy, refuse_shared_keys
+from wireveil.config.load import parse_version
+from wireveil.config.model import Config
+from wireveil.config.versions import Blob, Version, in_force
+from wireveil.etcd.client import Entry, EtcdError
+from wireveil.etcd.lease import Lease
+from wireveil.fleet.history import key_of
+from wireveil.fleet.records import (
+    CHANGES,
+    CURRENT,
+    LIVE,
+    LOCK,
+    PING,
+    PROPOSAL,
+    VOTES,
+    NewerReleaseError,
+    Record,
+    Report,
+    Site,
+    Vote,
+)
+from wireveil.fleet.store import Store, open_store
+
+_log = logging.getLogger(__name__)
+
+# etcd is read this often even if no watch fires; more often while a proposal awaits its outcome.
+_POLL_SECONDS, _STAGED_POLL_SECONDS = 2.0, 0.5
+# After a change, only a proposal is heeded for so long. So a site's work does not grow with the
+# rate of changes to lists.
+_REST_SECONDS = 1.0
+_RETRY_SECONDS, _REFUSED_SECONDS, _TIDY_SECONDS = 0.5, 5.0, 60.0
+_UNASKED = "it has not answered yet"
+
+
+class Proposal(NamedTuple):
+    revision: int
+    lease: int
+    record: Record | None  # with its blobs in the copy; or None, and then a refusal
+    refusal: str | None = None
+
+
+class News(NamedTuple):
+    """What etcd last said."""
+
+    record: Record  # the newest that is sound, with its blobs in the copy
+    problem: str | None = None  # with the one that etcd has now
+    is_outrun: bool = False  # That one is an operator's, so other sites may well run it.
+    proposal: Proposal | None = None
+    ping: int = 0
+    heard_at: float | None = None  # monotonic
+    trouble: str | None = _UNASKED  # in reaching etcd
+
+
+def _fetch(store: Store, copy: Copy, record: Record, known: set[Blob]) -> None:
+    for version in record.schedule.versions:
+        version.check_size()
+        for blob in set(version.blobs()) - known:
+            if not copy.has(blob):
+                copy.add(store.download(blob))
+
+
+def pull(own: Config) -> Version:
+    """Makes a box's copy afresh, and returns the version in force."""
+    refuse_shared_keys(own)
+    with open_store(own) as store:
+        record, copy = store.current(), Copy(own)
+        _fetch(store, copy, record, set())
+    version = in_force(record.schedule.versions)
+    parse_version(version, copy.read, own.path, own.text)
+    copy.store([version], record.content)
+    return version
+
+
+def _follows(new: Version, old: Version) -> bool:
+    """A change of lists that was built on an old record cannot bring back its settings."""
+    return new.number > old.number and new.push >= old.push
+
+
+class Follower:
+    def __init__(
+        self, config: Config, box: str, site: Site, record: Record, wake: Callable[[], None]
+    ) -> None:
+        """`record` is the copy's. `wake` is called, in another thread, when `news` has changed."""
+        assert config.fleet
+        self._config, self._copy, self._wake = config, Copy(config), wake
+        self._name, self._site, self._box = (
+            str(config.fleet.site),
+            site,
+            f"{config.fleet.site}/{box}",
+        )
+        self.news = News(record)
+        self._store: Store | None = None
+        self._lease: Lease | None = None
+        self._fetched: set[Blob] = set()
+        self._refused: tuple[bytes, float] = (b"", 0)
+        self._tidied_at = time.monotonic()
+        self._report: Report | None = None
+        self._vote: tuple[Proposal, Vote] | None = None
+        self._has_mail, self._closed = threading.Event(), threading.Event()
+        for work in (self._keep_reading, self._keep_sending):
+            threading.Thread(target=work, name="fleet", daemon=True).start()
+
+    def report(self, report: Report) -> None:
+        self._report = report
+        self._has_mail.set()
+
+    def vote(self, proposal: Proposal, vote: Vote) -> None:
+        self._vote = proposal, vote
+        self._has_mail.set()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._has_mail.set()
+        if self._lease:
+            self._lease.close()
+        if self._store:
+            self._store.etcd.close()
+
+    def _tell(self, news: News) -> None:
+        before, self.news = self.news, news
+        if news.trouble != before.trouble and not self._closed.is_set():
+            if not news.trouble:
+                _log.info("site %s is in touch with the fleet", self._name)
+            elif before.trouble in (None, _UNASKED):
+                _log.warning("warning: out of touch with the fleet: %s", news.trouble)
+        if news._replace(heard_at=None) != before._replace(heard_at=None):
+            self._wake()
+
+    def _keep_reading(self) -> None:
+        stamp = None
+        while not self._closed.is_set():
+            try:
+                # A certificate that was renewed is used from the next failure on.
+                if (now := self._certificate_stamp()) != stamp or not self._store:
+                    if self._store:
+                        self._store.etcd.close()
+                    self._store, self._lease, stamp = open_store(self._config), None, now
+                while not self._closed.is_set():
+                    self._read(self._store)
+            except (WireveilError, OSError) as error:
+                self._tell(self.news._replace(trouble=in_words(error)))
+            except Exception as error:  # A bug here must be logged, and must not end the thread.
+                _log.exception("following the fleet failed")
+                self._tell(self.news._replace(trouble=repr(error)))
+            self._closed.wait(_RETRY_SECONDS)
+        self.close()
+
+    def _certificate_stamp(self) -> int:
+        name = self._config.fleet and self._config.fleet.certificate
+        return self._config.file(name).stat().st_ctime_ns if name else 0
+
+    def _read(self, store: Store) -> None:
+        if not self._lease or self._lease.has_expired:
+            store.put_site(self._name, self._site)
+            self._lease = store.lease()
+            self._has_mail.set()
+        entries, revision = store.read(CHANGES)
+        before = self.news
+        news = self._with_current(store, entries.get(CURRENT))
+        proposal = self._proposal(store, entries.get(PROPOSAL), news.record)
+        ping = entries[PING].modified if PING in entries else 0
+        self._tell(
+            news._replace(proposal=proposal, ping=ping, heard_at=time.monotonic(), trouble=None)
+        )
+        if time.monotonic() > self._tidied_at + _TIDY_SECONDS and not proposal:
+            self._tidied_at = time.monotonic()
+            with suppress(WireveilError, OSError):
+                self._copy.tidy(news.record.schedule.versions)
+        if proposal:
+            store.wait(CHANGES, revision, _STAGED_POLL_SECONDS)
+        elif (
+            news.record is not before.record
+            and news.record.newest.push == before.record.newest.push
+        ):
+            store.wait(PROPOSAL, revision, _REST_SECONDS)
+        else:
+            store.wait(CHANGES, revision, _POLL_SECONDS)
+
+    def _with_current(self, store: Store, entry: Entry | None) -> News:
+        own, is_outrun = self.news.record, False
+        if entry and entry.value == own.content:
+            return News(own)
+        if entry and entry.value == self._refused[0] and time.monotonic() < self._refused[1]:
+            return self.news
+        try:
+            record = store.open(entry.value) if entry else None
+            if record and _follows(record.newest, own.newest):
+                is_outrun = True
+                _fetch(store, self._copy, record, self._fetched)
+                self._fetched = {b for each in record.schedule.versions for b in each.blobs()}
+                return News(record)
+            if record and record.newest.made > own.newest.made:
+                raise InputError(
+                    f"version {record.newest.number} does not follow {own.newest.number}, as after "
+                    "a restore of etcd; push again"
+                )
+            self._restore(store, entry, own)
+            return News(own)
+        except EtcdError:
+            raise
+        except (WireveilError, OSError) as error:
+            self._refused = entry.value if entry else b"", time.monotonic() + _REFUSED_SECONDS
+            problem = f"etcd's version is refused: {in_words(error)}"
+            return News(own, problem, is_outrun or isinstance(error, NewerReleaseError))
+
+    def _restore(self, store: Store, entry: Entry | None, own: Record) -> None:
+        """etcd has lost versions. Ours still bears its operator's signature, so we put it back."""
+        if store.get(LOCK):
+            return
+        with store.lease() as lease:
+            if not (lock := store.try_lock(lease, f"site {self._name}")):
+                return
+            for blob in {blob for version in own.schedule.versions for blob in version.blobs()}:
+                store.upload(self._copy.read(blob))
+            puts = dict.fromkeys((CURRENT, key_of(own.newest.number)), own.content)
+            if store.change(puts, (), {LOCK: lock, CURRENT: entry.modified if entry else 0}):
+                _log.warning("warning: etcd had lost version %s; it is put back", own.newest.number)
+
+    def _proposal(self, store: Store, entry: Entry | None, current: Record) -> Proposal | None:
+        if not entry:
+            return None
+        if (known := self.news.proposal) and known[:2] == (entry.modified, entry.lease):
+            return known
+        try:
+            record = store.open(entry.value, proposes=True)
+            if not _follows(record.newest, current.newest):
+                raise InputError(f"it has version {current.newest.number} already; try again")
+            _fetch(store, self._copy, record, self._fetched)
+        except EtcdError:
+            raise
+        except (WireveilError, OSError) as error:
+            return Proposal(entry.modified, entry.lease, None, in_words(error))
+        return Proposal(entry.modified, entry.lease, record)
+
+    def _keep_sending(self) -> None:
+        sent_vote = sent_report = None
+        while self._has_mail.wait() and not self._closed.is_set():
+            self._has_mail.clear()
+            store, lease, vote, report = self._store, self._lease, self._vote, self._report
+            if not (store and lease):
+                continue
+            try:
+                if vote and vote is not sent_vote:
+                    proposal, puts = vote[0], {VOTES + self._box: msgspec.json.encode(vote[1])}
+                    store.change(puts, (), {PROPOSAL: proposal.revision}, proposal.lease)
+                    sent_vote = vote
+                if report and (report, lease) != sent_report:
+                    store.change({LIVE + self._box: msgspec.json.encode(report)}, lease=lease.id)
+                    sent_report = report, lease
+            except EtcdError:
+                self._closed.wait(_RETRY_SECONDS)
+                self._has_mail.set()
