@@ -5,7 +5,8 @@
 #ifndef WV_IBF_MATCH_AES_NI_H
 #define WV_IBF_MATCH_AES_NI_H
 
-#include <immintrin.h>
+#include <tmmintrin.h>
+#include <wmmintrin.h>
 
 #include "ibf/link.h"
 

@@ -6,7 +6,7 @@
 #define WV_TARGET_AES_H
 
 #if defined(__x86_64__) && !defined(WV_WITHOUT_AES_NI)
-#include <immintrin.h>
+#include <wmmintrin.h>
 
 #define WV_HAS_AES_NI
 #define WV_MAY_HAVE_AES_UNIT 1
