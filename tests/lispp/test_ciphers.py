@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import platform
-import random
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import sys
 import pytest
 
 from testbed.permutation import Permuter
+from tests.lispp.cipher_checks import CIPHERS, check_against_oracle
 from tests.lispp.test_vector_path import limited_to
 from tests.support.needs import ROOT, data_file, need_tools
 from tests.support.oracle import encryptor
@@ -20,21 +20,6 @@ from wireveil.native import PACKAGE_DIRECTORY, lib
 from wireveil_tables.c_header import write_headers
 
 ENGINES = ["t-table", "round-table", "vector"]
-CIPHERS = ["ff3-1", "ff1"]
-
-
-def check_against_oracle(cipher, engine, bits, count):
-    chance = random.Random(bits)
-    tweak = chance.randbytes(7 if cipher == "ff3-1" else chance.randrange(40))
-    key = CipherKey(chance.randbytes(chance.choice([16, 16, 24, 32])), tweak)
-    encrypt, mask = encryptor(cipher, *key, bits), (1 << bits) - 1
-    # All-zero halves, then values with bits above the width, which must stay.
-    values = [0, 1, 1 << bits - 1, mask, *(chance.getrandbits(128) for _ in range(count))]
-    expected = [value & ~mask | encrypt(value & mask) for value in values]
-    permuter = Permuter(bits, cipher, engine, key)
-    assert permuter.permute(values) == expected
-    assert permuter.permute(expected, decrypt=True) == values
-    assert permuter.permute(values[-1:]) == expected[-1:]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -86,21 +71,18 @@ def test_radix_2_vectors(name, engine):
         assert permuter.permute([int(case["ct"], 2)], decrypt=True) == [int(case["pt"], 2)]
 
 
-def check_on_this_cpu(vector_unit):
-    assert lib.wv_vector_unit() == vector_unit
-    for cipher in CIPHERS:
-        check_against_oracle(cipher, "round-table", 21, count=15)
-        for bits in (24, 63, 64, 65, 80, 104, 127, 128):
-            check_against_oracle(cipher, "vector", bits, count=bits % 32 + 8)
-
-
 def check_under_qemu(cpu, vector_unit, **environment):
     need_tools("qemu-x86_64")
-    code = f"from tests.lispp.test_ciphers import check_on_this_cpu as check; check({vector_unit})"
+    code = f"from tests.lispp.cipher_checks import *; check_on_this_cpu({vector_unit})"
     command = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code]
     assert subprocess.run(command, cwd=ROOT, env=os.environ | environment).returncode == 0
 
 
+# Forced inlining would multiply the code to compile.
+_GCC = (
+    "gcc -O0 -Dalways_inline=unused -D_GNU_SOURCE -Imicroc -Ifirmware/cpu "
+    "-include tests/support/vaes_by_halves.h"
+)
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is x86-64's engine")
 
 
@@ -116,8 +98,8 @@ def test_the_vaes_kernel_on_any_cpu(tmp_path):
     write_headers(tmp_path)
     # The engines and their one caller are built again; all else comes from the real library.
     real = (package / "libwireveil.so").rename(package / "libreal.so")
-    command = "gcc -O0 -shared -fPIC -D_GNU_SOURCE -Imicroc -Ifirmware/cpu -fvisibility=hidden"
-    options = ["-include", "tests/support/vaes_by_halves.h", f"-I{tmp_path}", "-ffunction-sections"]
+    command = f"{_GCC} -shared -fPIC -fvisibility=hidden"
+    options = [f"-I{tmp_path}", "-ffunction-sections"]
     sources = ["host-tools/native/lookup/lookup.c", *ROOT.glob("firmware/cpu/engines/*.c")]
     linking = ["-Wl,--gc-sections,--no-as-needed", real, "-o", package / "libwireveil.so"]
     subprocess.run([*command.split(), *options, *sources, *linking], cwd=ROOT, check=True)
@@ -127,12 +109,9 @@ def test_the_vaes_kernel_on_any_cpu(tmp_path):
 @x86_only
 def test_the_vaes_kernels_take_many_keys_as_aes_ni_does(tmp_path):
     write_headers(tmp_path)
-    command = (
-        "gcc -O0 -D_GNU_SOURCE -Imicroc -Ifirmware/cpu -include tests/support/vaes_by_halves.h"
-    )
     kernels = (f"firmware/cpu/engines/{name}.c" for name in ("aes_ni", "vaes", "vaes512"))
     files = [f"-I{tmp_path}", "tests/support/kernels.c", *kernels, "-o", tmp_path / "kernels"]
-    subprocess.run([*command.split(), *files], cwd=ROOT, check=True)
+    subprocess.run([*_GCC.split(), *files], cwd=ROOT, check=True)
     with limited_to(lib.WV_AVX512) as widest:
         if widest == lib.WV_NO_SIMD:
             pytest.skip("this CPU lacks AVX2")

@@ -19,13 +19,14 @@ from wireveil_tables.reasons import REASONS
 
 REASON = {reason.name: number for number, reason in enumerate(REASONS)}
 NETWORK = int(ip_address("198.51.100.0"))
+_BATCH = 1 << 13
 EXEMPT = ["198.51.100.1", "198.51.100.64/30", "198.51.100.10:8443/tcp", "198.51.100.11:22/tcp"]
 
 
 def ask(device, addresses, ports, inbound=0, protocol=6, remote=0):
     """IPv4 look-ups in bulk; the columns are those of struct wv_query."""
     queries = np.zeros((len(addresses), 15), np.uint32)
-    queries[:, [0, 2, 3, 7]] = inbound, protocol, remote, 443
+    queries[:, 0], queries[:, 2], queries[:, 3], queries[:, 7] = inbound, protocol, remote, 443
     queries[:, 8], queries[:, 12] = addresses, ports
     lib.wv_lookup(device.address, pointer(queries), len(queries))
     return queries[:, 8], queries[:, 12], queries[:, 13]
@@ -39,12 +40,15 @@ def device_of(site):
 
 def ask_whole_pool(device, inbound):
     answers, reasons = np.empty(1 << 24, np.uint32), np.empty(1 << 24, np.uint8)
-    ports = np.arange(1 << 16)
-    for host in range(256):
-        part = slice(host << 16, host + 1 << 16)
-        address, port, reasons[part] = ask(device, np.full(1 << 16, NETWORK + host), ports, inbound)
+    # In batches that stay in the CPU's cache.
+    for first in range(0, 1 << 24, _BATCH):
+        values = np.arange(first, first + _BATCH, dtype=np.uint32)
+        part = slice(first, first + _BATCH)
+        address, port, reasons[part] = ask(
+            device, NETWORK + (values >> 16), values & 0xFFFF, inbound
+        )
+        answers[part] = (address - NETWORK) << 16 | port
         assert (address >> 8 == NETWORK >> 8).all()
-        answers[part] = (address & 0xFF) << 16 | port
     return answers, reasons
 
 

@@ -32,7 +32,7 @@ def checkout(directory):
 @pytest.mark.parametrize("way", ["git-url", "wheel-without-dpdk"])
 def test_pip_install(site, way, monkeypatch):
     # Every other test has the optimized build, which takes several times as long to make.
-    monkeypatch.setenv("CFLAGS", "-O0")
+    monkeypatch.setenv("CFLAGS", "-O0 -Dalways_inline=unused -Dflatten=unused")
     source, home = checkout(site.directory / "source"), site.directory / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", home, check=True)
     pip = sys.executable, "-m", "pip"
