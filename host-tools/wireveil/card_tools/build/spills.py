@@ -10,6 +10,7 @@ import re
 import subprocess
 from collections.abc import Callable
 from functools import cache, lru_cache
+from operator import and_
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,15 +26,23 @@ _READS_ONLY = re.compile(r"s[bhw][lr]?|[bj].*|mult?u|mult|m(add|sub)u?|mt..|teq"
 _MERGES = re.compile(r"ins|mov[nz]|lw[lr]")
 
 
+_Places = int  # a set of registers and stack words, with a bit for each
+_bits: dict[str, _Places] = {}
+
+
+def _set_of(*places: str) -> _Places:
+    return sum(_bits.setdefault(place, 1 << len(_bits)) for place in set(places))
+
+
 class _Step(NamedTuple):
-    writes: frozenset[str]  # registers and stack words
-    reads: frozenset[str]
+    writes: _Places
+    reads: _Places
     following: tuple[int, ...]
     callee: str | None
     computes: bool  # it does more than copy a value or form an address
 
 
-def _steps(name: str, code: str, arguments: Callable[[str], frozenset[str]]) -> list[_Step]:
+def _steps(name: str, code: str, arguments: Callable[[str], _Places]) -> list[_Step]:
     lines = _LINE.findall(code)
     # A branch takes effect after the instruction that follows it.
     for at in [at for at, line in enumerate(lines[:-1]) if line[0][0] in "bj"]:
@@ -52,40 +61,42 @@ def _steps(name: str, code: str, arguments: Callable[[str], frozenset[str]]) -> 
         is_address = relocation in ("HI16", "LO16") and operation in ("lui", "addiu")
         computes = not (is_address or (is_copy and len(places) == 2))
         if callee:
-            writes, reads = ["v0", "v1"], [*arguments(callee)]
+            writes = ["v0", "v1"]
         elif operation == "sw" and places[1:] and places[1] in stored:
             writes, reads = places[1:], places[:1]
         elif _READS_ONLY.fullmatch(operation):
             writes, reads = [], places + ["v0"] * (operation == "jr")
             following += [int(target[1], 16) // 4] if target else []
         within = tuple(step for step in following if step < len(lines))
-        steps.append(_Step(frozenset(writes), frozenset(reads), within, callee, computes))
+        needed = arguments(callee) if callee else _set_of(*reads)
+        steps.append(_Step(_set_of(*writes), needed, within, callee, computes))
     return steps
 
 
-def _liveness(steps: list[_Step]) -> tuple[frozenset[str], list[frozenset[str]]]:
+def _liveness(steps: list[_Step]) -> tuple[_Places, list[_Places]]:
     """What can still have an effect: on entry, and after each step. A register that is only saved
     and restored cannot."""
-    before: list[frozenset[str]] = [frozenset()] * len(steps)
+    before = [0] * len(steps)
     after, settled = list(before), None
     while before != settled:
         settled = list(before)
         for at, step in reversed(list(enumerate(steps))):
-            after[at] = frozenset().union(*(before[following] for following in step.following))
+            for following in step.following:
+                after[at] |= before[following]
             matters = step.callee or not step.writes or step.writes & after[at]
-            before[at] = after[at] - step.writes | step.reads if matters else after[at]
+            before[at] = after[at] & ~step.writes | step.reads if matters else after[at]
     return before[0], after
 
 
-def _data_after(steps: list[_Step], on_entry: frozenset[str]) -> list[frozenset[str]]:
+def _data_after(steps: list[_Step], on_entry: _Places) -> list[_Places]:
     """What may hold more than a constant address, after each step."""
-    before: list[frozenset[str]] = [on_entry] + [frozenset()] * len(steps)
+    before = [on_entry] + [0] * len(steps)
     after, settled = before[1:], None
     while after != settled:
         settled = list(after)
         for at, step in enumerate(steps):
             is_data = step.computes or step.reads & before[at]
-            after[at] = before[at] | step.writes if is_data else before[at] - step.writes
+            after[at] = before[at] | step.writes if is_data else before[at] & ~step.writes
             for following in step.following:
                 before[following] |= after[at]
     return after
@@ -102,18 +113,20 @@ def _live_words(listing: str) -> int:
     functions = dict(re.findall(r"^0+ <([^.].*)>:\n((?:.+\n)+)", listing, re.M))
 
     @cache
-    def needs(name: str) -> tuple[int, frozenset[str]]:
+    def needs(name: str) -> tuple[int, _Places]:
         """The most words, and the arguments. A memory command has an address and some data."""
         if name not in functions:
-            return 0, frozenset({"a0", "a1"})
+            return 0, _set_of("a0", "a1")
         steps = _steps(name, functions[name], lambda callee: needs(callee)[1])
         on_entry, after = _liveness(steps)
-        after = list(map(frozenset.intersection, after, _data_after(steps, on_entry)))
+        after = list(map(and_, after, _data_after(steps, on_entry)))
         most = max(
-            len(live - step.writes) + needs(step.callee)[0] if step.callee else len(live)
+            (live & ~step.writes).bit_count() + needs(step.callee)[0]
+            if step.callee
+            else live.bit_count()
             for step, live in zip(steps, after, strict=True)
         )
-        return most, on_entry & {"a0", "a1", "a2", "a3"}
+        return most, on_entry & _set_of("a0", "a1", "a2", "a3")
 
     return max((needs(name)[0] for name in functions), default=0)
 
