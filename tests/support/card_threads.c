@@ -8,6 +8,7 @@
  * swaps each thread's and each microengine's Local Memory in and out. */
 #include "card_threads.h"
 
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,9 +47,10 @@ static struct engine {
 } engines[MAX_ENGINES];
 
 static struct thread {
-    ucontext_t context;
+    ucontext_t start;
+    jmp_buf resume;
     uint8_t *memory, *runtime;
-    uint32_t ready_at, job, is_busy;
+    uint32_t ready_at, job, is_busy, has_started;
     uint32_t locks;
     const void *lock[2];
     uint8_t stack[32768];
@@ -59,7 +61,9 @@ struct job jobs[MAX_JOBS];
 struct access accesses[MAX_ACCESSES];
 uint32_t island;
 
-static ucontext_t scheduler;
+/* Threads switch by _longjmp. swapcontext would set the signal mask each time,
+ * which is most of an emulated run. */
+static jmp_buf scheduler;
 static uint32_t now, switches, last_progress, next_job;
 
 /* Marsaglia's xorshift. */
@@ -76,7 +80,8 @@ static void
 yield_for(uint32_t cycles)
 {
     current->ready_at = now + cycles;
-    swapcontext(&current->context, &scheduler);
+    if (!_setjmp(current->resume))
+        _longjmp(scheduler, 1);
 }
 
 void
@@ -207,10 +212,10 @@ create_threads(void)
             engines[n / SIBLINGS].memory = copy_of(&home->engine);
         thread->memory = copy_of(&home->thread);
         thread->runtime = copy_of(&runtime);
-        getcontext(&thread->context);
-        thread->context.uc_stack.ss_sp = thread->stack;
-        thread->context.uc_stack.ss_size = sizeof(thread->stack);
-        makecontext(&thread->context, work, 0);
+        getcontext(&thread->start);
+        thread->start.uc_stack.ss_sp = thread->stack;
+        thread->start.uc_stack.ss_size = sizeof(thread->stack);
+        makecontext(&thread->start, work, 0);
     }
 }
 
@@ -246,6 +251,17 @@ choose(void)
     }
 }
 
+static void
+run_current(void)
+{
+    if (_setjmp(scheduler))
+        return;
+    if (current->has_started)
+        _longjmp(current->resume, 1);
+    current->has_started = 1;
+    setcontext(&current->start);
+}
+
 /* Gives one thread a turn. Returns 0 if there is no more work. */
 static int
 take_turn(void)
@@ -269,7 +285,7 @@ take_turn(void)
     swap_in(&runtime, current->runtime);
     start = now;
     own_locks = current->locks;
-    swapcontext(&scheduler, &current->context);
+    run_current();
     engine->free_at = now;
     turn = now - start;
     if (turn > run.longest_turn)
