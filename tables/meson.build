@@ -3,6 +3,8 @@ generated_headers = custom_target(
   command: [python, '-B', '-m', 'wireveil_tables.c_header', '@OUTDIR@'],
   env: {'PYTHONPATH': meson.current_source_dir()},
   build_always_stale: true,
+  install: true,
+  install_dir: package_dir / 'source/tables',
 )
 tables = declare_dependency(sources: generated_headers, include_directories: '.')
 

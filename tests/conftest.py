@@ -1,11 +1,15 @@
+import gc
 import os
+import shutil
 import signal
 import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.needs import ROOT
 from tests.support.site import Site
+from wireveil.card_tools.toolchain import COMPILER
 
 settings.register_profile(
     "seeded",
@@ -17,6 +21,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A script's background job ignores SIGINT, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Imports and scapy make many objects and little garbage.
+gc.set_threshold(10_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +44,21 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _compiler_cache(tmp_path_factory):
+    """Many tests, in every worker, compile the same card images. meson finds ccache by itself."""
+    folder = tmp_path_factory.mktemp("ccache")
+    if shutil.which(COMPILER) and (ccache := shutil.which("ccache")):
+        (folder / COMPILER).symlink_to(ccache)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=":")
+        patch.setenv("CCACHE_DIR", str(ROOT / "build/ccache"))
+        patch.setenv("CCACHE_NOHASHDIR", "1")
+        # Without the preprocessor, it would miss a planted header that hides the real one.
+        patch.setenv("CCACHE_NODIRECT", "1")
         yield
 
 

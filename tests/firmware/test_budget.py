@@ -23,7 +23,7 @@ def measure_plugin(directory, options):
 
 def compile_source(directory, source):
     output = directory / "sample.o"
-    command = [COMPILER, "-G0", *include_options(directory), "-xc", "-c", "-", "-o", output]
+    command = [COMPILER, "-G0", *include_options(), "-xc", "-c", "-", "-o", output]
     subprocess.run(command, input=source, text=True, check=True)
     return output
 

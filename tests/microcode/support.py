@@ -23,10 +23,10 @@ _HEADER = SIMULATOR.with_suffix(".h")
 _FAULTS = re.findall(r"WV_FAULT_(\w+)", _HEADER.read_text())
 
 
-def _cc(variant, directory, *arguments, text=None):
+def _cc(variant, *arguments, text=None):
     need_tools("cc")
     defines = parse_options(MICROCODE_OPTIONS[variant]).defines
-    options = [*include_options(Path(directory)), *define_options(defines)]
+    options = [*include_options(), *define_options(defines)]
     done = subprocess.run(["cc", *options, *arguments], input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -34,8 +34,7 @@ def _cc(variant, directory, *arguments, text=None):
 
 @cache
 def preprocessed(variant):
-    with tempfile.TemporaryDirectory() as directory:
-        return _cc(variant, directory, "-E", "-include", _HEADER, "-xc", _KERNELS)
+    return _cc(variant, "-E", "-include", _HEADER, "-xc", _KERNELS)
 
 
 @cache
@@ -43,7 +42,7 @@ def library(variant="table-anywhere"):
     with tempfile.TemporaryDirectory() as directory:
         output, text = f"{directory}/kernels.so", simulated(preprocessed(variant))
         options = ["-O1", "-shared", "-fPIC", "-o", output, SIMULATOR, "-xcpp-output", "-"]
-        _cc(variant, directory, *options, text=text)
+        _cc(variant, *options, text=text)
         return ctypes.CDLL(output)
 
 

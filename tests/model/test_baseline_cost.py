@@ -23,7 +23,7 @@ from wireveil.device.registers import Registers
 def powerpc_image(defines, directory):
     need_tools("clang", "ld.lld")
     options = ["--target=powerpc-linux-gnu", "-O2", "-ffreestanding", "-fno-pic", "-w", "-c"]
-    options += [*toolchain.include_options(directory), *(f"-D{k}={v}" for k, v in defines.items())]
+    options += [*toolchain.include_options(), *(f"-D{k}={v}" for k, v in defines.items())]
     sources = [toolchain.PLUGIN, *toolchain.RUNTIME]
     subprocess.run(["clang", *options, *sources], cwd=directory, check=True)
     link = ["ld.lld", "-T", toolchain.LINKER_SCRIPT, *directory.glob("*.o"), "-o", "image.elf"]

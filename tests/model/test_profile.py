@@ -68,7 +68,7 @@ def test_the_tracer_counts_a_program_whose_cost_is_known(tmp_path):
     """)
     io = toolchain.RUNTIME[1]
     options = "-O2 -G0 -fno-pic -mno-abicalls -ffreestanding -nostdlib -static -Wl,--build-id=none"
-    command = [toolchain.COMPILER, *options.split(), *toolchain.include_options(tmp_path)]
+    command = [toolchain.COMPILER, *options.split(), *toolchain.include_options()]
     subprocess.run([*command, "-c", "plugin.s"], cwd=tmp_path, check=True)
     link = [
         "-T",

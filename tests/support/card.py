@@ -39,6 +39,10 @@ EVERY_PLACEMENT = [Placement(headroom, 0) for headroom in range(40, 249)]
 SOME_PLACEMENTS = [Placement(), Placement(41, 1), Placement(198, 0), Placement(219, 0)]
 
 
+class TrapError(AssertionError):
+    pass
+
+
 class Card:
     """It starts with no firmware. `peek` and `poke` go around libnfp, in the card's byte order."""
 
@@ -80,7 +84,8 @@ class Card:
         header = struct.pack(">7I36s", operation, offset, size, *arrival, symbol.encode())
         self._socket.sendall(header + content)
         word = self._replies.read(4)
-        assert len(word) == 4, f"the card trapped on {symbol or arrival}: {content.hex()}"
+        if len(word) < 4:
+            raise TrapError(f"the card trapped on {symbol or arrival}: {content.hex()}")
         following = {_READ: size, _RECEIVE: int.from_bytes(word[2:])}.get(operation, 0)
         return int.from_bytes(word), self._replies.read(following)
 

@@ -123,7 +123,9 @@ def server(fault=None, **defines):
     directory = _new_directory()
     if fault:
         fault.plant(directory)
-    plugin = compile_plugin(defines, directory, options=[f"-I{directory}", *_REPORT_ACCESSES])
+    # The budget and the profiler have the -O2 build, which takes half as long again to make.
+    options = ["-O1", f"-I{directory}"]
+    plugin = compile_plugin(defines, directory, options=[*options, *_REPORT_ACCESSES])
     exports = list(_exports(plugin))
     shared = [(name, size) for name, size, per_island in exports if not per_island]
     own = [(name, size) for name, size, per_island in exports if per_island]
@@ -144,16 +146,18 @@ def server(fault=None, **defines):
         f"#define ISLANDS(X) {' '.join(f'X({island})' for island in ISLANDS)}\n"
     )
     (directory / "memories.ld").write_text(_linker_script())
+    # A fortified _longjmp refuses to change stacks.
+    options += ["-U_FORTIFY_SOURCE", "-fno-pic", "-fno-strict-aliasing", f"-I{RUNTIME[0].parent}"]
+    options += [*include_options(), *define_options(defines)]
+    sources = _HERE / "card_server.c", _HERE / "card_threads.c", *RUNTIME
+    objects = [directory / f"{source.stem}.o" for source in sources]
+    for source, output in zip(sources, objects, strict=True):
+        _run(COMPILER, *options, "-c", source, "-o", output)
     _run(
         COMPILER,
         f"-Wl,-T,{directory / 'memories.ld'}",
-        *("-O1", "-static", "-fno-pic", "-fno-strict-aliasing", "-Wl,--gc-sections"),
-        *include_options(directory),
-        *define_options(defines),
-        f"-I{RUNTIME[0].parent}",
-        _HERE / "card_server.c",
-        _HERE / "card_threads.c",
-        *RUNTIME,
+        *("-static", "-Wl,--gc-sections"),
+        *objects,
         *(directory / f"i{island}.o" for island in ISLANDS),
         f"-o{directory / 'card'}",
     )

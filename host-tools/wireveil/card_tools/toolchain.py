@@ -2,13 +2,12 @@
 
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wireveil.card_tools.microcode.inline import simulated
 from wireveil.common.errors import WireveilError
 from wireveil.native import PACKAGE_DIRECTORY
-from wireveil_tables.c_header import write_headers
 
 COMPILER = "mips-linux-gnu-gcc"
 SOURCE = PACKAGE_DIRECTORY / "source"
@@ -34,11 +33,10 @@ def within(tree: Path, path: Path) -> Path:
     return tree / path.relative_to(SOURCE) if path.is_relative_to(SOURCE) else path
 
 
-def include_options(directory: Path, tree: Path = SOURCE) -> list[str]:
-    """Generates the headers into `directory`."""
-    write_headers(directory)
+def include_options(tree: Path = SOURCE) -> list[str]:
+    """The generated headers are always the installed ones, like the tables that Python reads."""
     folders = [tree / name for name in ("firmware/model/sdk", "firmware/nfp", "microc")]
-    return ["-include", "nfp.h", *(f"-I{folder}" for folder in (*folders, directory))]
+    return ["-include", "nfp.h", *(f"-I{folder}" for folder in (*folders, SOURCE / "tables"))]
 
 
 def define_options(defines: dict[str, int]) -> list[str]:
@@ -62,7 +60,7 @@ def compile_plugin(
 ) -> Path:
     """`defines` are those of firmware/nfp/options.h. Returns the object file."""
     output, source = directory / "plugin.o", within(tree, source)
-    options = [*options, *include_options(directory, tree), *define_options(defines)]
+    options = [*options, *include_options(tree), *define_options(defines)]
     if defines.get("WV_MICROCODE"):
         text, header = directory / PREPROCESSED, within(tree, SIMULATOR.with_suffix(".h"))
         _compile(*options, "-include", header, "-E", source, "-o", text)
@@ -72,14 +70,21 @@ def compile_plugin(
     return output
 
 
+def _compile_runtime(defines: dict[str, int], directory: Path, tree: Path) -> Iterator[Path]:
+    """A file at a time, which is how a compiler cache can keep them."""
+    for source in RUNTIME:
+        output = directory / f"{source.stem}.o"
+        options = [*include_options(tree), *define_options(defines)]
+        _compile(*options, "-c", within(tree, source), "-o", output)
+        yield output
+
+
 def link_image(
     defines: dict[str, int], directory: Path, source: Path = PLUGIN, tree: Path = SOURCE
 ) -> Path:
     """The plugin in its stand-in run time, for a bare emulator."""
     plugin, output = compile_plugin(defines, directory, source, tree=tree), directory / "image.elf"
-    options = ["-nostdlib", "-static", "-Wl,--build-id=none", *define_options(defines)]
-    script, *runtime = (within(tree, path) for path in (LINKER_SCRIPT, *RUNTIME))
-    _compile(
-        *include_options(directory, tree), *options, "-T", script, plugin, *runtime, "-o", output
-    )
+    runtime = _compile_runtime(defines, directory, tree)
+    options = ["-nostdlib", "-static", "-Wl,--build-id=none", f"-T{within(tree, LINKER_SCRIPT)}"]
+    _compile(*options, plugin, *runtime, "-o", output)
     return output
