@@ -45,9 +45,9 @@ class Client(ExitStack):
         self.callback(self._requests.put, None)
         self.target = {"device_id": 1}
 
-    def bid(self, election_id):
-        self.target["election_id"] = U128.encode(election_id)
-        bid = p4r.MasterArbitrationUpdate(**self.target)
+    def bid(self, election_id, **fields):
+        self.target["election_id"] = None if election_id is None else U128.encode(election_id)
+        bid = p4r.MasterArbitrationUpdate(**self.target | fields)
         self._requests.put(p4r.StreamMessageRequest(arbitration=bid))
         return self.standing()
 
@@ -238,3 +238,33 @@ def test_an_entry_survives_its_encoding(entries):
     for entry in entries:
         assert codec.decode(encoded(entry)) == entry
         assert codec.decode(encoded(entry), key_only=True).identity == entry.identity
+
+
+@pytest.mark.parametrize(
+    ("other", "at_first"),
+    [
+        ({"device_id": 2}, Code.NOT_FOUND),
+        ({"role": {"name": "other"}}, Code.UNIMPLEMENTED),
+        ({"role": {"id": 2}}, Code.UNIMPLEMENTED),
+    ],
+)
+def test_a_stream_cannot_change_its_device_or_role(connect, other, at_first):
+    known = connect()
+    assert known.bid(1) == rpc_code.OK
+    for client, code in (connect(), at_first), (known, Code.FAILED_PRECONDITION):
+        with pytest.raises(grpc.RpcError) as refusal:
+            client.bid(2, **other)
+        assert refusal.value.code() == code
+
+
+@pytest.mark.parametrize("election_id", [None, 0])
+def test_every_client_that_has_bid_hears_of_each_primary(connect, election_id):
+    silent, reader = connect(), connect()
+    with connect() as first, connect() as second:
+        assert first.bid(1) == rpc_code.OK
+        assert reader.bid(election_id) == rpc_code.ALREADY_EXISTS
+        assert second.bid(2) == rpc_code.OK
+        news = next(reader.stream).arbitration
+        assert (U128.decode(news.election_id), news.status.code) == (2, rpc_code.ALREADY_EXISTS)
+    assert reader.standing() == rpc_code.NOT_FOUND
+    assert silent.bid(3) == rpc_code.OK

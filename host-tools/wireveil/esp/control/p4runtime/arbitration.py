@@ -25,6 +25,7 @@ class Client:
 
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
+        self.has_bid = False  # even with no election id, as a client that only reads does
         self.election_id: int | None = None
         self.outbox: asyncio.Queue[p4r.StreamMessageResponse | CallError] = asyncio.Queue()
 
@@ -60,21 +61,27 @@ class Arbiter:
         self.clients.remove(client)
         if client is self.primary:
             self.primary = None
-            self._notify(self.clients)
+            self._notify([other for other in self.clients if other.has_bid])
 
     def bid(self, client: Client, update: p4r.MasterArbitrationUpdate) -> None:
-        check_target(update.device_id, update.role.name)
+        # Before version 1.4, a role had a number.
+        role = update.role.name or str(update.role.id or "")
+        if client.has_bid and (update.device_id != DEVICE_ID or role):
+            raise CallError(
+                StatusCode.FAILED_PRECONDITION, "a stream keeps its device and role; open another"
+            )
+        check_target(update.device_id, role)
         bid = U128.decode(update.election_id) if update.HasField("election_id") else None
         others = (other.election_id for other in self.clients if other is not client)
         if bid is not None and bid in others:
             raise CallError(StatusCode.INVALID_ARGUMENT, "another client has this election id")
-        client.election_id, before = bid, (self.primary, self._highest)
+        client.has_bid, client.election_id, before = True, bid, (self.primary, self._highest)
         if bid is not None and bid >= (self._highest or 0):
             self.primary, self._highest = client, bid
         elif client is self.primary:
             self.primary = None
         changed = before != (self.primary, self._highest)
-        self._notify([c for c in self.clients if c is client or (changed and c.election_id)])
+        self._notify([c for c in self.clients if c is client or (changed and c.has_bid)])
 
     def check_primary(self, identity: Identity, election_id: p4r.Uint128) -> None:
         primary, bid = self.primary, U128.decode(election_id)
