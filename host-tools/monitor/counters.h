@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define MON_COUNTERS(X) \
-    X(packets) X(bytes) X(flows) X(written) X(lost) \
+    X(packets) X(bytes) X(flows) X(written) X(lost) X(mirrored) \
     X(not_ip) X(malformed) X(no_client) X(unparsed) \
     X(names) X(shown_names) \
     X(named_flows) X(hidden_flows) X(named_bytes) X(hidden_bytes) \

@@ -21,6 +21,7 @@ struct mon_feed {
     struct mon_anonymity_sets *sets;
     const struct mon_hash_secret *secret;
     const psl_ctx_t *suffixes;
+    bool has_mirrors;
 };
 
 struct mon_feed_worker {

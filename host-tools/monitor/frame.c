@@ -238,4 +238,6 @@ mon_write_frames(struct mon_feed_worker *worker,
     }
     mon_add(&worker->counters.bytes, bytes);
     mon_add(&worker->counters.packets, count);
+    for (unsigned i = 0; worker->feed.has_mirrors && i < count; i++)
+        mon_add(&worker->counters.mirrored, packets[i].is_mirrored);
 }

@@ -35,6 +35,7 @@ struct mon_headers {
     struct wv_packet packet;
     int64_t time; /* Nanoseconds since 1970; not negative. */
     bool timed, is_ethernet;
+    bool is_mirrored; /* Stays false unless mon_unwrap_mirror() is called. */
 
     uint8_t content;
     uint8_t side; /* Which of its flow's two directions it goes in. */

@@ -59,6 +59,7 @@ feed_init(struct mon_monitor *monitor, struct mon_feed *feed,
         return false;
     feed->secret = &monitor->secret;
     feed->suffixes = monitor->suffixes;
+    feed->has_mirrors = monitor->settings.mirror_count != 0;
     feed->sets =
         mon_sets_new(policy->alpha, policy->window,
                      share_of(policy, SHARE_OF_SETS), monitor->workers > 1);
@@ -107,18 +108,19 @@ feed_worker_free(struct mon_feed_worker *feed_worker)
 static bool
 monitor_init(struct mon_monitor *monitor, struct mon_span settings)
 {
-    struct mon_settings head;
+    struct mon_settings *head = &monitor->settings;
 
-    if (!take_settings(&settings, &head, sizeof(head)) ||
-        head.version != MON_SETTINGS_VERSION || !head.feed_count ||
+    if (!take_settings(&settings, head, sizeof(*head)) ||
+        head->version != MON_SETTINGS_VERSION || !head->feed_count ||
+        head->mirror_count > MON_MAX_MIRRORS ||
         RAND_bytes(monitor->secret.bytes, sizeof(monitor->secret)) != 1)
         return false;
-    monitor->feeds = calloc(head.feed_count, sizeof(*monitor->feeds));
+    monitor->feeds = calloc(head->feed_count, sizeof(*monitor->feeds));
     monitor->feed_workers =
-        calloc((size_t)head.feed_count * monitor->workers, sizeof(void *));
+        calloc((size_t)head->feed_count * monitor->workers, sizeof(void *));
     if (!monitor->feeds || !monitor->feed_workers)
         return false;
-    monitor->feed_count = head.feed_count;
+    monitor->feed_count = head->feed_count;
     for (unsigned feed = 0; feed < monitor->feed_count; feed++) {
         if (!feed_init(monitor, &monitor->feeds[feed], &settings))
             return false;

@@ -14,6 +14,7 @@ struct mon_monitor {
     unsigned feed_count, workers;
     struct mon_feed *feeds;
     struct mon_feed_worker **feed_workers;
+    struct mon_settings settings;
 };
 
 /* Takes the bytes that settings.h describes. Returns NULL if they are not

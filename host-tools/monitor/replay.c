@@ -5,6 +5,7 @@
 
 #include "capture/link_type.h"
 #include "capture/reader.h"
+#include "mirror.h"
 #include "monitor.h"
 
 #define REPLAY_CHUNK_SIZE (256 << 10)
@@ -118,6 +119,8 @@ replay_packet(struct mon_replay *replay, const struct wv_capture_item *item,
         state->unread++;
         state->link_type = interface->link_type;
     }
+    if (replay->monitor->settings.mirror_count)
+        mon_unwrap_mirror(&replay->monitor->settings, headers);
     mon_headers_parse(headers, &replay->monitor->secret);
 }
 

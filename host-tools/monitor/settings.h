@@ -8,11 +8,23 @@
 #include <stdint.h>
 
 #define MON_KEY_SIZE 32
+#define MON_MAX_MIRRORS 64
 
-enum mon_settings_version { MON_SETTINGS_VERSION = 1 };
+enum mon_settings_version { MON_SETTINGS_VERSION = 2 };
+
+enum mon_mirror_type { MON_MIRROR_ERSPAN, MON_MIRROR_VXLAN };
+enum mon_mirror_id { MON_MIRROR_NO_ID = 0x1000000 };
+
+struct mon_mirror {
+    uint32_t type, ipv6;
+    uint32_t port; /* VXLAN's; 0 for ERSPAN. */
+    uint32_t id;   /* The session or the VNI; MON_MIRROR_NO_ID takes any. */
+    uint8_t ends[32], masks[32]; /* Both addresses, as in the IP header. */
+};
 
 struct mon_settings {
-    uint32_t version, feed_count;
+    uint32_t version, feed_count, mirror_count;
+    struct mon_mirror mirrors[MON_MAX_MIRRORS];
 };
 
 enum mon_macs { MON_MACS_ZERO, MON_MACS_KEEP, MON_MACS_TIMESTAMP };

@@ -1,11 +1,12 @@
 """A gateway's configuration, and scapy as its peer."""
 
 import hashlib
+import itertools
 import json
 from typing import NamedTuple
 
-from scapy.layers.inet import IP, UDP
-from scapy.layers.inet6 import IPv6
+from scapy.layers.inet import IP, UDP, fragment
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment, fragment6
 from scapy.layers.ipsec import ESP, SecurityAssociation
 from scapy.packet import Raw
 
@@ -20,6 +21,7 @@ NEAR_HOST = {4: "10.1.0.5", 6: "fd00:1::5"}
 FAR_HOST = {4: "10.2.0.7", 6: "fd00:2::7"}
 LAYER = {4: IP, 6: IPv6}
 ENGINES = ["auto", "micro-c"]
+_identifications = itertools.count(40000)
 
 
 class Suite(NamedTuple):
@@ -94,6 +96,20 @@ def incoming(family=4, payload=b"hello", **fields):
 
 def outer_of(frame):
     return LAYER[frame[14] >> 4](frame[14:])
+
+
+def in_fragments(frame, size):
+    """scapy's fragments of a frame, each with `size` bytes of data at most."""
+    packet = outer_of(frame)
+    identification = next(_identifications)
+    if packet.version == 4:
+        packet.id, packet.chksum = identification, None
+        parts = fragment(packet, size)
+    else:
+        header = IPv6ExtHdrFragment(nh=packet.nh, id=identification)
+        whole = IPv6(src=packet.src, dst=packet.dst, tc=packet.tc) / header / Raw(frame[54:])
+        parts = fragment6(whole, 48 + size)
+    return [frame[:14] + bytes(part) for part in parts]
 
 
 class Peer:

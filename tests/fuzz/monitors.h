@@ -7,6 +7,7 @@
 #include "frame.h"
 #include "frames.h"
 #include "front_end.h"
+#include "mirror.h"
 #include "monitor.h"
 #include "snapshots.h"
 
@@ -35,13 +36,18 @@ HELPER void
 parse_frame(struct mon_headers *headers, const struct frame *frame,
             const struct mon_monitor *monitor, int64_t second)
 {
-    headers->packet = (struct wv_packet){
-        .data = exact_copy(frame->came.at, frame->came.size),
-        .size = (uint32_t)frame->came.size,
-        .wire_size = frame->wire_size};
+    uint8_t *outer = exact_copy(frame->came.at, frame->came.size);
+
+    headers->packet = (struct wv_packet){.data = outer,
+                                         .size = (uint32_t)frame->came.size,
+                                         .wire_size = frame->wire_size};
     headers->time = second * MON_NANOSECONDS;
     headers->timed = headers->is_ethernet = true;
     wv_front_end_parse(&headers->packet);
+    mon_unwrap_mirror(&monitor->settings, headers);
+    headers->packet.data =
+        exact_copy(headers->packet.data, headers->packet.size);
+    free(outer);
     mon_headers_parse(headers, &monitor->secret);
 }
 

@@ -14,6 +14,7 @@ from testbed.in_memory import key_manager_at
 from testbed.network import POOLS
 from tests.esp import support as esp
 from tests.ibf import support as ibf
+from tests.monitor import mirrors
 from tests.rotation.wire import END
 from tests.support import random_traffic
 from tests.support.site import Site
@@ -78,7 +79,8 @@ def _device(site: Site) -> bytes:
 
 
 def _settings(site: Site) -> bytes:
-    return pack_settings(key_feeds(load_config(site.config)))
+    config = load_config(site.config)
+    return pack_settings(key_feeds(config), config.monitor.mirror)
 
 
 def _pools(site: Site, pins: bool = False, rules: bool = False, **options: object) -> None:
@@ -157,7 +159,8 @@ def _random_pools(site: Site, number: int) -> None:
 def _feeds(site: Site, **options: object) -> None:
     site.write_key("feed.key", bytes(range(50, 82)))
     common = {"clients": CLIENTS, "key_file": "feed.key", "memory": "1MB", "delegation": 124}
-    site.config.write_text("".join(esp.table("feed", output=o, **common, **options) for o in "ab"))
+    feeds = "".join(esp.table("feed", output=output, **common, **options) for output in "ab")
+    site.config.write_text(mirrors.NAMED + feeds)
 
 
 _LISPP = [partial(_pools, **options) for options in POOL_OPTIONS]

@@ -73,11 +73,13 @@ def capture_of(packets):
     )
 
 
-def run_feeds(packets, *feeds, key=KEY):
+def run_feeds(packets, *feeds, key=KEY, top=""):
     text = feed_tables(*({"output": str(n)} | feed for n, feed in enumerate(feeds)))
-    keyed = [f._replace(key=key) for f in key_feeds(parse_config(text, Path("wireveil.toml")))]
+    config = parse_config(top + text, Path("wireveil.toml"))
+    keyed = [f._replace(key=key) for f in key_feeds(config)]
     contents = [bytearray(preamble()) for _ in feeds]
-    replay = Replay(keyed, [lambda blocks, _, c=content: c.extend(blocks) for content in contents])
+    consumers = [lambda blocks, _, c=content: c.extend(blocks) for content in contents]
+    replay = Replay(keyed, consumers, mirrors=config.monitor.mirror)
     replay.run(io.BytesIO(packets if isinstance(packets, bytes) else capture_of(packets)))
     return [
         Output(bytes(content), feed_summary("", counters, 0))
@@ -85,8 +87,8 @@ def run_feeds(packets, *feeds, key=KEY):
     ]
 
 
-def run_feed(packets, key=KEY, **feed):
-    return run_feeds(packets, feed, key=key)[0]
+def run_feed(packets, key=KEY, top="", **feed):
+    return run_feeds(packets, feed, key=key, top=top)[0]
 
 
 def dissect(content, *fields, options=()):

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from bench.monitor_traffic import isp_full, queue_of
 from testbed.box import WIREVEIL, wait_until
 from testbed.namespace import Namespace, can_make_namespaces, stop
+from tests.monitor import mirrors
 from tests.monitor.feeds import HIDDEN, KEY, capture_of, copies_in, feed_tables, run_feed
 from tests.monitor.traffic import client, labels, quick_query
 from tests.support import pcap
@@ -38,8 +40,8 @@ def tap_of(site, *queues, options=""):
     return "net_pcap0," + ",".join(f"rx_pcap={path}" for path in paths) + options
 
 
-def watch(site, tap, feeds, until):
-    site.config.write_text(feed_tables(*({"key_file": "a.key"} | feed for feed in feeds)))
+def watch(site, tap, feeds, until, top=""):
+    site.config.write_text(top + feed_tables(*({"key_file": "a.key"} | feed for feed in feeds)))
     config = load_config(site.config)
     with ExitStack() as stack:
         monitor = LiveMonitor(stack, config, key_feeds(config), [tap], CORES)
@@ -67,6 +69,24 @@ def test_two_cores_give_the_feed_that_one_reads_from_a_file(site, queues):
     assert sorted(record.data for record in pcap.read(sent.read_bytes())) == padded(expected)
     assert summary["workers"] == 2
     assert summary["handed_on"] == (sum(queue_of(f, 2) for f in frames) if queues == 1 else 0)
+
+
+def test_a_mirror_s_flows_are_spread_by_their_inner_addresses(site):
+    need(len(CORES) == 2, "two cores")
+    frames = isp_full(200)
+    wrapped = [wrap(frame) for wrap, frame in zip(cycle(mirrors.WRAPS.values()), frames)]
+    feeds = [{"output": "a.pcapng", "alpha": 1}]
+    summary = watch(
+        site,
+        tap_of(site, wrapped),
+        feeds,
+        lambda feeds: feeds[0]["read"] == len(frames),
+        mirrors.NAMED,
+    )
+    written = copies_in((site.directory / "a.pcapng").read_bytes())
+    assert sorted(copy.data for copy in written) == sorted(run_feed(frames, alpha=1).frames)
+    assert summary["feeds"][0]["mirrored"] == len(frames)
+    assert summary["handed_on"] == sum(queue_of(frame, 2) for frame in frames) > 0
 
 
 def test_cores_share_one_count(site):

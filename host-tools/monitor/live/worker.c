@@ -6,6 +6,7 @@
 #include <rte_ring.h>
 
 #include "front_end.h"
+#include "mirror.h"
 #include "rss.h"
 
 /* In nanoseconds. At 10 Gbit/s, the sleep is too short to fill a receive
@@ -69,6 +70,11 @@ take_burst(struct mon_worker *self, struct rte_mbuf **buffers, unsigned count)
         headers->packet.wire_size = rte_pktmbuf_pkt_len(buffer);
         headers->time = self->time;
         wv_front_end_parse(&headers->packet);
+        /* First, so that the inner addresses choose the worker. */
+        if (monitor->settings.mirror_count) {
+            headers->is_ethernet = true;
+            mon_unwrap_mirror(&monitor->settings, headers);
+        }
         mon_headers_parse(headers, &monitor->secret);
         if (monitor->workers > 1 && headers->content == MON_IP)
             owner = mon_rss_worker(headers);

@@ -14,6 +14,9 @@ NamedProtocol = Literal["dns", "tls", "http", "quic"]
 MAX_PORTS = 32  # DPDK's
 MAX_ALPHA = 10_000
 MAX_WINDOW_DAYS = 365
+MAX_MIRRORS = 64
+VXLAN_PORT = 4789
+_MAX_MIRROR_ID = {"erspan": (1 << 10) - 1, "vxlan": (1 << 24) - 1}
 _MAX_BUFFERS = 1 << 22
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
@@ -29,9 +32,18 @@ class Size(int):
         return cls(int(parts[1]) * _BYTES[parts[2]])
 
 
+class Mirror(Struct, frozen=True, forbid_unknown_fields=True):
+    type: Literal["erspan", "vxlan"]
+    dst: Prefix
+    src: Prefix | None = None
+    id: int | None = None
+    port: int | None = None
+
+
 class Monitor(Struct, frozen=True, forbid_unknown_fields=True):
     taps: tuple[str, ...] = ()
     buffers: int = 0
+    mirror: tuple[Mirror, ...] = ()
 
 
 class Feed(Struct, frozen=True, forbid_unknown_fields=True):
@@ -66,6 +78,11 @@ def feed_problems(
         yield "feed", str(limits.FEEDS)
     if not 0 <= monitor.buffers <= _MAX_BUFFERS:
         yield "monitor.buffers", f"write a number from 0 to {_MAX_BUFFERS}"
+    if len(monitor.mirror) > MAX_MIRRORS:
+        yield "monitor.mirror", f"name {MAX_MIRRORS} at most; `src` and `dst` may be prefixes"
+    for index, mirror in enumerate(monitor.mirror):
+        for key, problem in _mirror_problems(mirror):
+            yield f"monitor.mirror[{index}].{key}", problem
     places: dict[tuple[str | None, str | None], int] = {}
     for index, feed in enumerate(feeds):
         for key, problem in _problems(feed, has_pools):
@@ -75,6 +92,17 @@ def feed_problems(
                 f"feed[{index}].{'output' if feed.output else 'port'}",
                 f"feed[{first}] goes there too; give each feed its own",
             )
+
+
+def _mirror_problems(mirror: Mirror) -> Iterator[tuple[str, str]]:
+    if mirror.src and mirror.src.network.version != mirror.dst.network.version:
+        yield "src", f"write an IPv{mirror.dst.network.version} address or prefix, as `dst` is"
+    if mirror.id is not None and not 0 <= mirror.id <= (most := _MAX_MIRROR_ID[mirror.type]):
+        yield "id", f"write a number from 0 to {most}"
+    if mirror.port is not None and mirror.type == "erspan":
+        yield "port", "ERSPAN has no port; leave it out"
+    elif mirror.port is not None and not 1 <= mirror.port <= 65535:
+        yield "port", "write a UDP port, from 1 to 65535"
 
 
 def _problems(feed: Feed, has_pools: bool) -> Iterator[tuple[str, str]]:

@@ -111,7 +111,7 @@ class LiveMonitor:
         outputs = [sockets.get(index) for index in range(len(feeds))]
         program = _program(config.monitor.buffers, len(taps), outputs)
         with os.fdopen(os.memfd_create("feeds"), "wb") as settings:
-            settings.write(pack_settings(feeds))
+            settings.write(pack_settings(feeds, config.monitor.mirror))
             settings.flush()
             workers = choose_cores(cores, ports[: len(taps)])
             self.process = start_nic(settings.fileno(), ports, workers, program)

@@ -47,7 +47,8 @@ def read_capture(
             if not plot and all(sink.failure for sink in sinks) and (failure := failure_of(sinks)):
                 raise failure
 
-        replay = Replay([*feeds, *swept], [sink.offer for sink in sinks], stop_if_nobody_listens)
+        offers = [sink.offer for sink in sinks]
+        replay = Replay([*feeds, *swept], offers, stop_if_nobody_listens, config.monitor.mirror)
         try:
             replay.run(files.input)
         except InputError as error:

@@ -5,6 +5,7 @@ from io import BufferedIOBase
 
 from wireveil.capture.stream import CaptureStream
 from wireveil.common.errors import InputError, WireveilError
+from wireveil.config.feed import Mirror
 from wireveil.monitor.library import library
 from wireveil.monitor.report import Counters
 from wireveil.monitor.settings import KeyedFeed, pack_settings
@@ -22,8 +23,9 @@ class Replay:
         feeds: Sequence[KeyedFeed],
         consumers: Sequence[Consumer] = (),
         after_each: Callable[[], None] = lambda: None,
+        mirrors: Sequence[Mirror] = (),
     ) -> None:
-        self._settings, self._consumers = pack_settings(feeds), consumers
+        self._settings, self._consumers = pack_settings(feeds, mirrors), consumers
         self._feed_count, self._after_each = len(feeds), after_each
         self._library, self._state = library(), ffi.new("struct mon_replay_state *")
         self.stream = CaptureStream(lambda: int(self._state.packets))

@@ -6,6 +6,7 @@ Counters = dict[str, int]
 Summary = dict[str, Any]
 
 _CAUSES = {
+    "mirrored": "taken out of a mirror",
     "not_ip": "left out as not IP or ARP",
     "malformed": "left out as malformed",
     "unparsed": "messages cut as unreadable",

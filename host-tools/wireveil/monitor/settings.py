@@ -7,7 +7,7 @@ from contextlib import suppress
 from ipaddress import collapse_addresses
 from typing import Any, NamedTuple
 
-from wireveil.config.feed import Feed
+from wireveil.config.feed import VXLAN_PORT, Feed, Mirror
 from wireveil.config.model import Config
 from wireveil.config.prefixes import Network
 from wireveil.keys.key_files import read_key_file
@@ -110,9 +110,23 @@ def _ranges(clients: Sequence[Network], version: int) -> list[bytes]:
     ]
 
 
-def pack_settings(feeds: Sequence[KeyedFeed]) -> bytes:
+def _mirror_fields(mirror: Mirror) -> dict[str, object]:
+    lib, dst = library(), mirror.dst.network
+    ends = mirror.src.network if mirror.src else dst.supernet(new_prefix=0), dst
+    return {
+        "type": getattr(lib, f"MON_MIRROR_{mirror.type.upper()}"),
+        "ipv6": dst.version == 6,
+        "port": mirror.port or (VXLAN_PORT if mirror.type == "vxlan" else 0),
+        "id": lib.MON_MIRROR_NO_ID if mirror.id is None else mirror.id,
+        "ends": b"".join(end.network_address.packed for end in ends),
+        "masks": b"".join(end.netmask.packed for end in ends),
+    }
+
+
+def pack_settings(feeds: Sequence[KeyedFeed], mirrors: Sequence[Mirror] = ()) -> bytes:
     lib = library()
-    parts = [ffi.buffer(ffi.new("struct mon_settings *", (lib.MON_SETTINGS_VERSION, len(feeds))))]
+    head = lib.MON_SETTINGS_VERSION, len(feeds), len(mirrors), [*map(_mirror_fields, mirrors)]
+    parts = [ffi.buffer(ffi.new("struct mon_settings *", head))]
     for feed, key, clients, delegation in feeds:
         ipv4, ipv6 = _ranges(clients, 4), _ranges(clients, 6)
         policy = ffi.new("struct mon_policy *")
