@@ -169,6 +169,7 @@ wv_burst_run(struct wv_worker *worker, struct wv_burst *burst, unsigned count,
              unsigned port)
 {
     memset(burst->egress, 0, sizeof(burst->egress));
+    burst->were_split = 0;
     if (!count)
         return;
     burst->worker = worker;

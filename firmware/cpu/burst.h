@@ -9,6 +9,7 @@
 #include "lispp/job.h"
 #include "net/verdict.h"
 #include "pending.h"
+#include "split.h"
 
 #define WV_BURST_SIZE WV_MAX_BLOCKS
 
@@ -34,12 +35,14 @@ struct wv_burst {
     /* The caller sets these, and each task's packet. */
     struct wv_task tasks[WV_BURST_SIZE];
     struct wv_pending_queue *pending; /* Without one, nothing can wait. */
+    struct wv_split *split;           /* Without one, nothing is split. */
     bool guesses_direction;           /* For WV_EITHER_WAY. */
 
     /* The results, with each task's reason. A packet that is dropped and yet
      * has an egress port has become the ICMP error that answers it. */
     uint64_t egress[WV_MAX_PORTS]; /* The packets that leave by each port. */
     uint64_t inbound;
+    uint64_t were_split; /* These have earlier parts in `split`. */
 
     struct wv_worker *worker;
     unsigned count, port;

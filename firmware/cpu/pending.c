@@ -19,6 +19,16 @@ leave(struct wv_pending_queue *pending, struct wv_worker *worker,
     *(wv_word_pair *)worker->stats->held -= 1;
 }
 
+static void
+leave_and_count(struct wv_pending_queue *pending, struct wv_worker *worker,
+                struct wv_pending_packet *waiting, uint32_t reason)
+{
+    leave(pending, worker, waiting);
+    wv_count(worker, waiting->key.inbound, reason, waiting->packet.wire_size);
+    if (waiting->fate)
+        *waiting->fate = reason;
+}
+
 static struct wv_pending_packet *
 linked(struct wv_pending_queue *pending, uint64_t link)
 {
@@ -38,11 +48,9 @@ drop_oldest(struct wv_pending_queue *pending, struct wv_worker *worker)
 {
     struct wv_pending_packet *waiting = oldest(pending);
 
-    if (waiting->packet.data) {
-        leave(pending, worker, waiting);
-        wv_count(worker, waiting->key.inbound, wv_pending_drop_reason(waiting),
-                 waiting->packet.wire_size);
-    }
+    if (waiting->packet.data)
+        leave_and_count(pending, worker, waiting,
+                        wv_pending_drop_reason(waiting));
     pending->oldest++;
 }
 
@@ -108,6 +116,8 @@ wv_pending_add(struct wv_pending_queue *pending, struct wv_worker *worker,
     if (note)
         memcpy(waiting->note, note, sizeof(waiting->note));
     waiting->is_ready = false;
+    waiting->datagram = 0;
+    waiting->fate = NULL;
     if (key->tag == WV_PENDING_GUARDED) {
         pending->has_guarded = true;
     } else {
@@ -152,6 +162,92 @@ wv_pending_release_guarded(struct wv_pending_queue *pending)
         }
     }
     pending->has_guarded = false;
+}
+
+/* A datagram's tag is odd, so a first fragment never releases these. */
+static uint32_t
+tag_of_sender(uint32_t sender)
+{
+    return (sender | 2) & ~1u;
+}
+
+unsigned
+wv_pending_gather(struct wv_pending_queue *pending, struct wv_worker *worker,
+                  uint32_t sender, uint32_t datagram, uint32_t now,
+                  struct wv_pending_packet **found)
+{
+    uint32_t arrival = ++wv_pending_share(pending, sender)->arrivals;
+    uint64_t *link = chain_of(pending, tag_of_sender(sender));
+    struct wv_pending_packet *waiting;
+    unsigned count = 0;
+
+    for (unsigned steps = 0;
+         steps < MAX_SEARCH && (waiting = linked(pending, *link)); steps++) {
+        if (waiting->packet.data && waiting->datagram && !waiting->is_ready &&
+            waiting->key.sender == sender) {
+            if (arrival - waiting->arrival >= WV_PENDING_PACKETS_PER_SENDER ||
+                wv_fragment_age(now, waiting->packet.milliseconds) >
+                    WV_FRAGMENT_MILLISECONDS)
+                leave_and_count(pending, worker, waiting,
+                                wv_pending_drop_reason(waiting));
+            else if (waiting->datagram == datagram)
+                found[count++] = waiting;
+        }
+        /* Unlinks what has left, which would lengthen every later search. */
+        if (waiting->packet.data)
+            link = &waiting->next;
+        else
+            *link = waiting->next;
+    }
+    return count;
+}
+
+bool
+wv_pending_add_fragment(struct wv_pending_queue *pending,
+                        struct wv_worker *worker,
+                        const struct wv_packet *packet, uint32_t sender,
+                        uint32_t datagram, const void *note)
+{
+    struct wv_pending_key key = {1, tag_of_sender(sender), sender};
+
+    if (!wv_pending_add(pending, worker, packet, &key, note))
+        return false;
+    wv_pending_newest(pending)->datagram = datagram;
+    wv_pending_newest(pending)->arrival =
+        wv_pending_share(pending, sender)->arrivals;
+    return true;
+}
+
+void
+wv_pending_settle(struct wv_pending_queue *pending, struct wv_worker *worker,
+                  struct wv_pending_packet *waiting, uint32_t reason)
+{
+    leave_and_count(pending, worker, waiting, reason);
+    /* The ring steps back over them, so that a steady stream of fragments
+     * evicts no other packet. */
+    while (!wv_pending_is_empty(pending) &&
+           (waiting = wv_pending_newest(pending))->datagram &&
+           !waiting->packet.data) {
+        uint64_t *chain = chain_of(pending, waiting->key.tag);
+
+        if (*chain == pending->newest)
+            *chain = waiting->next;
+        pending->bytes_used = waiting->start;
+        pending->newest--;
+    }
+}
+
+void
+wv_pending_release_one(struct wv_pending_queue *pending,
+                       struct wv_pending_packet *waiting)
+{
+    uint64_t age =
+        (uint64_t)(wv_pending_newest(pending) - waiting) % WV_PENDING_PACKETS;
+
+    if (pending->ready_count < WV_PENDING_PACKETS) {
+        waiting->is_ready = true;
+        pending->ready[pending->ready_count++] = pending->newest - age;
+    }
 }
 
 struct wv_pending_packet *

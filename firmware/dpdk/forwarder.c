@@ -36,7 +36,7 @@ pick(struct rte_mbuf **to, struct rte_mbuf *const *from, uint64_t chosen)
 }
 
 /* Sends each buffer by its egress ports, and frees those that have none. */
-static void
+WV_INLINE void
 send_all(struct wv_forwarder *self, struct rte_mbuf **buffers, unsigned count)
 {
     const uint64_t *egress = self->burst.egress;
@@ -58,6 +58,59 @@ send_all(struct wv_forwarder *self, struct rte_mbuf **buffers, unsigned count)
             wv_port_send(&self->ports[port], self->number, picked,
                          pick(picked, buffers, egress[port]));
     }
+}
+
+/* Sends the earlier parts of a task that was split. */
+static void
+send_parts(struct wv_forwarder *self, unsigned number, struct wv_port *port)
+{
+    const struct wv_packet *last = &self->burst.tasks[number].packet;
+    const struct wv_parts *parts = &self->split.of_task[number];
+
+    for (uint32_t i = 0; i < parts->count; i++) {
+        struct rte_mbuf *buffer = rte_pktmbuf_alloc(self->pool);
+        void *data = buffer
+                         ? rte_pktmbuf_append(
+                               buffer, (uint16_t)(last->network + parts->size))
+                         : NULL;
+
+        if (data) {
+            memcpy(mempcpy(data, last->data, last->network), wv_part(parts, i),
+                   parts->size);
+            wv_port_send(port, self->number, &buffer, 1);
+        } else {
+            rte_pktmbuf_free(buffer);
+            __atomic_fetch_add(&port->unsent, 1, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+/* As send_all(), with the parts of each split packet just before it. */
+__attribute__((noinline)) static void
+send_with_parts(struct wv_forwarder *self, struct rte_mbuf **buffers,
+                unsigned count)
+{
+    uint64_t *egress = self->burst.egress;
+    unsigned sent = 0;
+
+    for (uint64_t rest = self->burst.were_split; rest; rest &= rest - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(rest), run = number - sent;
+        uint64_t later[WV_MAX_PORTS];
+
+        for (unsigned port = 0; port < WV_MAX_PORTS; port++) {
+            later[port] = egress[port] >> run;
+            egress[port] ^= later[port] << run;
+        }
+        if (run)
+            send_all(self, buffers + sent, run);
+        memcpy(egress, later, sizeof(later));
+        sent = number;
+        for (unsigned port = 0; port < self->port_count; port++) {
+            if (egress[port] & 1)
+                send_parts(self, number, &self->ports[port]);
+        }
+    }
+    send_all(self, buffers + sent, count - sent);
 }
 
 /* Takes frames that arrived on `port` through the data plane, and out. */
@@ -92,7 +145,10 @@ run_and_send(struct wv_forwarder *self, unsigned port,
         buffers[i]->data_len = (uint16_t)tasks[i].packet.size;
         buffers[i]->pkt_len = tasks[i].packet.wire_size;
     }
-    send_all(self, buffers, count);
+    if (unlikely(self->burst.were_split))
+        send_with_parts(self, buffers, count);
+    else
+        send_all(self, buffers, count);
 }
 
 static void
@@ -190,6 +246,7 @@ wv_forwarder_run(void *argument)
 
     self->cycles_per_millisecond = rte_get_tsc_hz() / MS_PER_S;
     self->burst.pending = &self->pending;
+    self->burst.split = &self->split;
     while (!__atomic_load_n(&self->stopping, __ATOMIC_RELAXED)) {
         if (forward_all(self))
             idle_since = 0;

@@ -19,6 +19,7 @@ struct wv_forwarder {
     uint64_t cycles_per_millisecond;
     struct wv_burst burst;
     struct wv_pending_queue pending;
+    struct wv_split split;
 };
 
 /* Forwards until `stopping` is set. Its argument is the struct wv_forwarder.

@@ -35,6 +35,7 @@ class Reason(NamedTuple):
     meaning: str
     exposes: bool = False  # outbound, the packet leaves with a real pool address
     permutes: Permutes = Permutes.NOTHING
+    merges: bool = False  # the packet becomes part of another, and does not leave by itself
 
 
 class Option(NamedTuple):

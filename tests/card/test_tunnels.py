@@ -1,7 +1,7 @@
 """The card's plugin grows, shrinks and counts a tunnel's frames as the software NIC does."""
 
 import pytest
-from scapy.layers.inet import IP, TCP
+from scapy.layers.inet import ICMP, IP, TCP
 
 from testbed.network import CLIENT, SERVER
 from tests.esp.support import (
@@ -10,6 +10,7 @@ from tests.esp.support import (
     SUITES,
     Peer,
     configure,
+    in_fragments,
     incoming,
     outer_of,
     outgoing,
@@ -87,6 +88,14 @@ def test_a_frame_that_would_outgrow_its_buffer_is_dropped(empty_card, site):
     assert len(empty_card.receive(fits, placement=Placement(66, 2))) == 2048 - 66
     assert empty_card.receive(over, placement=Placement(66, 2)) is None
     assert empty_card.take_counters().summary()["dropped"] == {"no-room": 1}
+
+
+def test_a_card_neither_fragments_nor_reassembles(lone_card):
+    ((port, answer),) = lone_card.receive_on_port(ETHER / outgoing(4, bytes(1450)), 0)
+    assert (port, outer_of(answer)[ICMP].nexthopmtu) == (0, 1426)
+    parts = in_fragments(Peer(outer=6).seal(incoming(4, bytes(100))), 96)
+    assert [lone_card.receive(part, "in") for part in parts] == [None, None]
+    assert lone_card.take_counters().summary()["dropped"] == {"too-big": 1, "esp-fragment": 2}
 
 
 def test_tunnels_and_lispp_take_turns_at_one_cache_entry(empty_card, site):

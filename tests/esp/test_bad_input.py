@@ -86,7 +86,7 @@ def test_strangers_at_the_endpoint_are_dropped_though_all_else_bypasses(site):
     peer, ports = Peer(), (4500, 4500)
     configure(site, policies=protect() + bypass)
     assert site.fate(Peer(spis=(0x301, 0x302)).seal(incoming()), "in") == "unknown-spi"
-    assert site.fate(peer.seal(incoming(), flags="MF"), "in") == "esp-fragment"
+    assert site.fate(peer.frame(peer.esp(incoming())[:32], flags="MF"), "in") == "esp-fragment"
     assert site.fate(peer.seal(incoming(), frag=9), "in") == "esp-fragment"
     assert site.fate(peer.seal(incoming(), dst="192.0.2.9"), "in") == "not-pool"
     configure(site, policies=protect() + bypass, udp_ports=ports)

@@ -27,6 +27,7 @@ from tests.support import pcap
 from tests.support.site import ETHER, NOW
 from wireveil.capture.rewrite import Direction, Rewriter
 
+DONT_FRAGMENT = {4: {"flags": "DF"}, 6: {}}
 CLASS = {4: "tos", 6: "tc"}
 TTL = {4: "ttl", 6: "hlim"}
 NOT_ECT, ECT1, ECT0, CE = range(4)
@@ -99,7 +100,8 @@ def test_a_packet_that_will_not_fit_is_answered(site, family, name, outer, udp):
     configure(site, SUITES[name], outer, udp_ports=udp, out={"mtu": 1440})
     mtu = {4: 1386, 6: 1362}[outer]
     fits, too_big = (
-        outgoing(family, bytes(size - len(outgoing(family, b"")))) for size in (mtu, mtu + 1)
+        outgoing(family, bytes(size - len(outgoing(family, b""))), **DONT_FRAGMENT[family])
+        for size in (mtu, mtu + 1)
     )
     (out, sealed), (back, reply) = by_port(site, [ETHER / fits, ETHER / too_big], 0)
     assert (out, len(sealed) - 14, back) == ("outside", 1440, "inside")
@@ -115,8 +117,9 @@ def test_a_packet_that_will_not_fit_is_answered(site, family, name, outer, udp):
 
 
 def test_no_error_answers_an_error_or_a_later_fragment(site):
-    ends = IP(src=NEAR_HOST[4], dst=FAR_HOST[4])
-    frames = [ETHER / ends / ICMP(type=3) / bytes(1470), ETHER / outgoing(4, bytes(1470), frag=9)]
+    ends = IP(src=NEAR_HOST[4], dst=FAR_HOST[4], flags="DF")
+    later = outgoing(4, bytes(1470), frag=9, flags="DF")
+    frames = [ETHER / ends / ICMP(type=3) / bytes(1470), ETHER / later]
     assert by_port(configure(site), frames, 0) == []
     assert site.summary["dropped"] == {"too-big": 2}
 

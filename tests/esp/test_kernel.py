@@ -20,6 +20,7 @@ from wireveil.device.nic.process import PROGRAM
 
 FAMILY = {4: socket.AF_INET, 6: socket.AF_INET6}
 _IP_MTU = {4: (socket.IPPROTO_IP, 14), 6: (socket.IPPROTO_IPV6, 24)}
+_NEVER_SET_DF = socket.IPPROTO_IP, 10, 5  # IP_MTU_DISCOVER, IP_PMTUDISC_OMIT
 
 _ECHO = """
 import socket, threading
@@ -36,6 +37,16 @@ def echo(client):
         while data := client.recv(65536):
             client.sendall(data)
 server = socket.create_server(("", 7), family=socket.AF_INET6, dualstack_ipv6=True)
+# With IP_PMTUDISC_OMIT it ignores the tunnel's MTU, so that Linux must fragment the ESP.
+datagrams = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+datagrams.setsockopt(socket.IPPROTO_IP, 10, 5)
+datagrams.setsockopt(socket.IPPROTO_IP, 8, 1)  # IP_PKTINFO, to answer from the same address
+datagrams.bind(("", 7))
+def echo_datagrams():
+    while True:
+        data, ((level, kind, info),), _, client = datagrams.recvmsg(65536, 64)
+        datagrams.sendmsg([data], [(level, kind, bytes(4) + info[4:])], 0, client)
+threading.Thread(target=echo_datagrams).start()
 print("listening")
 while True:
     threading.Thread(target=echo, args=[server.accept()[0]]).start()
@@ -142,6 +153,17 @@ def echo(host, kind):
         assert connection.makefile("rb").read() == message, kind
 
 
+def echo_without_df(host, kind):
+    with closing(host.socket(socket.AF_INET, socket.SOCK_DGRAM)) as client:
+        client.setsockopt(*_NEVER_SET_DF)
+        client.settimeout(30)
+        client.connect((kind.far_host, 7))
+        for size in 1472, 4000:
+            message = random.Random(size).randbytes(size)
+            client.send(message)
+            assert client.recv(65536) == message, kind
+
+
 def learn_path_mtu(host, kind):
     sender = host.socket(FAMILY[kind.inner], socket.SOCK_DGRAM)
     sender.connect((kind.far_host, 9))
@@ -167,7 +189,12 @@ def test_every_suite_carries_tcp_both_ways_through_apply_and_a_crash(tmp_path):
         wireveil("apply", "--insecure", "-c", configure(site, "micro-c"))
         for kind in KINDS:
             echo(host, kind)
+        for kind in (over_ipv4 := [kind for kind in KINDS if kind.inner == 4]):
+            echo_without_df(host, kind)
         status = box.status()
+        # Linux sent each kind's answers in two fragments and in three.
+        (merged,) = (row for row in status["counters"] if row["reason"] == "esp-reassembled")
+        assert merged["packets"] == 3 * len(over_ipv4)
         assert status["esp"]["engine"] == "micro-c"
         assert set(status["dropped"]) == {"too-big"}
         assert [sa["packets"] >= 28 for sa in status["esp"]["sas"]] == [True] * 2 * len(KINDS)

@@ -69,6 +69,7 @@ box_start(struct box *box, struct wv_device *device, unsigned worker)
     memset(box, 0, offsetof(struct box, pending.ring));
     box->worker = wv_worker_of(device, worker);
     box->burst.pending = &box->pending;
+    box->burst.split = &box->split;
 }
 
 /* A pending packet's note says which frame it was. */
@@ -112,7 +113,9 @@ run(struct box *box, union note *notes, unsigned count, unsigned port,
 
         if (egress) {
             CHECK(!frame->egress);
-            frame->egress = egress | (is_reply ? EGRESS_REPLY : 0);
+            frame->egress =
+                egress | (is_reply ? EGRESS_REPLY : 0) |
+                (box->burst.were_split >> i & 1 ? EGRESS_SPLIT : 0);
             frame->left = (struct bytes){
                 exact_copy(task->packet.data, task->packet.size),
                 task->packet.size};
@@ -167,7 +170,8 @@ check_stats(const struct wv_stats *stats, uint64_t packets)
 
         CHECK(count <= packets);
         packets -= count;
-        left += !WV_IS_DROPPED(reason) ? count : 0;
+        if (!WV_IS_DROPPED(reason) && reason != WV_REASON_ESP_REASSEMBLED)
+            left += count;
     }
     CHECK(!packets && !pair(stats->held) && !pair(stats->users));
     return left;

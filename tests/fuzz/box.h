@@ -9,6 +9,8 @@
 
 /* In a frame's `egress`: it was dropped, and what left is the answer to it. */
 #define EGRESS_REPLY (1u << 31)
+/* There too: it was split, and what left is its last part. */
+#define EGRESS_SPLIT (1u << 30)
 
 struct box {
     struct wv_worker worker;
@@ -19,6 +21,7 @@ struct box {
     unsigned left_count;
     struct wv_burst burst;
     struct wv_pending_queue pending;
+    struct wv_split split;
 };
 
 /* The device in one of snapshots.py's files, as if it were just loaded. The

@@ -68,6 +68,38 @@ check_restored(struct bytes came, struct bytes opened)
     CHECK(!memcmp(opened.at + from, came.at + from, opened.size - from));
 }
 
+static void
+check_last_fragment(struct bytes came, const struct frame *opened)
+{
+    struct datagram whole, last;
+    size_t size;
+
+    read_ethernet(came, &whole);
+    CHECK(!whole.ipv6 && !(came.at[whole.at + 6] & 0x40));
+    if (!opened->egress) {
+        CHECK(is_routed && came.at[whole.at + 8] == 2);
+        return;
+    }
+    CHECK(read_ethernet(opened->left, &last) && last.is_later);
+    size = last.end - last.transport;
+    CHECK(!memcmp(opened->left.at + last.transport,
+                  came.at + (whole.end == whole.at ? came.size : whole.end) -
+                      size,
+                  size));
+}
+
+/* Only the first of ESP's fragments has the SPI. */
+static bool
+may_be_null_suite(struct bytes frame)
+{
+    struct datagram ip;
+
+    return (read_ethernet(frame, &ip) && ip.is_later &&
+            is_in(ip.ipv6 ? "2001:db8:e::/64" : "192.0.2.0/24",
+                  frame.at + ip.address[DESTINATION], ip.address_size)) ||
+           (esp_at(frame) && is_null_suite(frame));
+}
+
 /* The far gateway gets a spoilt copy, the packet, and a replay of it. */
 static void
 check_sealed(const struct frame *frame)
@@ -90,7 +122,9 @@ check_sealed(const struct frame *frame)
         1 << frame->choice % 8;
     box_send(&far, copies + is_null, COUNT_OF(copies) - is_null, WV_OUTSIDE);
     CHECK(!copies[0].egress && !copies[2].egress);
-    if (copies[1].egress)
+    if (frame->egress & EGRESS_SPLIT)
+        check_last_fragment(frame->came, &copies[1]);
+    else if (copies[1].egress)
         check_restored(frame->came, copies[1].left);
     else
         CHECK(is_routed && frame->came.at[ip.at + (ip.ipv6 ? 7 : 8)] == 2);
@@ -114,12 +148,12 @@ check_bypassed(const struct frame *frame)
 static void
 check(const struct frame *frame)
 {
-    uint32_t ports = frame->egress & ~EGRESS_REPLY;
+    uint32_t ports = frame->egress & ~(EGRESS_REPLY | EGRESS_SPLIT);
 
     if (frame->flags & INBOUND) {
         CHECK(ports == 1u << WV_INSIDE);
         CHECK(!is_protected(frame->left, !side) ||
-              (esp_at(frame->came) && is_null_suite(frame->came)));
+              may_be_null_suite(frame->came));
     } else if (frame->egress & EGRESS_REPLY) {
         CHECK(ports == 1u << WV_INSIDE);
     } else if (is_protected(frame->came, side)) {

@@ -16,7 +16,7 @@ from tests.esp import support as esp
 from tests.fuzz import snapshots
 from tests.ibf import oracle as ibf_oracle
 from tests.ibf import support as ibf
-from tests.monitor import traffic
+from tests.monitor import mirrors, traffic
 from tests.rotation.wire import END, Wire, quick_frame
 from tests.support import flows, pcap
 from tests.support.captures import CAPTURES, ethernet_frames_of
@@ -169,6 +169,8 @@ def _esp() -> Iterator[bytes]:
                 inner = esp.incoming(family, src=other, dst=own)
                 to = {"udp": options.get("udp_ports"), "dst": (esp.NEAR, esp.FAR)[side][outer]}
                 bursts.append(_burst([peer.seal(inner, n, **to) for n in (1, 200, 1)], _INBOUND))
+                parts = esp.in_fragments(peer.seal(inner, 2, **to), 16)
+                bursts.append(_burst(parts[::-1], _INBOUND | _HAS_ROOM))
             yield from (bytes([side + routed]) + burst for burst in bursts for routed in (0, 2))
     for inbound, direction in enumerate(("out", "in")):
         for routed, frame in zip(cycle((0, 2)), _short_frames(direction)):
@@ -208,6 +210,8 @@ def _conversations(family: int) -> Iterator[list[Packet | bytes]]:
 def _feeds() -> Iterator[bytes]:
     talks = (_burst(talk) for family in (4, 6) for talk in _conversations(family))
     yield from _under_each(snapshots.FEEDS, talks)
+    query = traffic.quick_query(traffic.client(0), NAME)
+    yield from (b"\0" + _burst([wrap(query)]) for wrap in mirrors.WRAPS.values())
     pool, clients = bytes([198, 51, 100]), bytes([10, 20, 30])
     singles = [_burst([frame.replace(pool, clients)]) for frame in _short_frames("out")]
     for number, burst in enumerate([*singles, *_shared_bursts()]):

@@ -6,7 +6,9 @@
 #include "esp/cipher.h"
 #include "esp/outbound.h"
 #include "esp/too_big.h"
+#include "fragmenter.h"
 #include "prefetch.h"
+#include "reassembly.h"
 
 /* In sequence numbers; see leaps(). */
 #define LEAP (1u << 24)
@@ -17,6 +19,7 @@ static __thread struct wv_esp_pass {
     struct wv_esp esp;
     struct wv_burst *burst;
     uint64_t offered, bypassed;
+    struct wv_esp_reassembled reassembled;
 } this_pass;
 
 /* For a packet that bypasses the tunnels, or is dropped. */
@@ -54,6 +57,46 @@ cipher_burst(struct wv_esp *esp, struct wv_esp_task **tasks, unsigned count,
     }
     if (natives)
         wv_esp_native_burst(esp, native, natives, inbound);
+}
+
+/* For a packet that is too big. If it may be fragmented, this seals all but
+ * its last fragment, and wraps the packet as the last. All go by the packet's
+ * own policy, though only the first has its ports. */
+WV_OUTLINE uint32_t
+fragment_and_wrap(struct wv_esp_pass *pass, struct wv_esp_task *task)
+{
+    struct wv_esp *esp = &pass->esp;
+    struct wv_packet part;
+    struct wv_esp_task own = {.job = task->job, .packet = &part};
+    struct wv_fragmenter fragmenter;
+
+    if (!pass->burst->split ||
+        !wv_esp_may_fragment(task->packet, &task->job.ip))
+        return WV_REASON_TOO_BIG;
+    fragmenter =
+        wv_fragmenter(pass->burst, task->bit, &task->job.ip,
+                      wv_esp_word(esp, task->job.sa + WV_ESP_SA_AT_LIMIT));
+    for (;;) {
+        struct wv_esp_task *next =
+            wv_next_fragment(&fragmenter, &part, &own.job.ip) ? &own : task;
+        uint32_t reason = wv_esp_wrap(esp, next->packet, &next->job);
+
+        if (next == task || reason != WV_REASON_ESP_ENCRYPTED)
+            return reason;
+        cipher_burst(esp, &next, 1, 0);
+        wv_esp_finish_outer(&part, &own.job);
+        wv_keep_fragment(&fragmenter, &part);
+    }
+}
+
+WV_INLINE uint32_t
+wrap(struct wv_esp_pass *pass, struct wv_esp_task *task)
+{
+    uint32_t reason = wv_esp_wrap(&pass->esp, task->packet, &task->job);
+
+    return WV_UNLIKELY(reason == WV_REASON_TOO_BIG)
+               ? fragment_and_wrap(pass, task)
+               : reason;
 }
 
 /* Takes the first `count` of `live` through a step, with each in turn as
@@ -94,7 +137,7 @@ run_outbound(struct wv_esp_pass *pass, struct wv_esp_task **live,
     }
     if (has_many)
         wv_esp_prefetch_states(esp, live, count);
-    KEEP(wv_esp_wrap(esp, task->packet, &task->job), WV_REASON_ESP_ENCRYPTED);
+    KEEP(wrap(pass, task), WV_REASON_ESP_ENCRYPTED);
     cipher_burst(esp, live, count, 0);
     for (unsigned i = 0; i < count; i++) {
         wv_esp_finish_outer(live[i]->packet, &live[i]->job);
@@ -106,9 +149,13 @@ run_outbound(struct wv_esp_pass *pass, struct wv_esp_task **live,
 WV_INLINE uint32_t
 classify_inbound(struct wv_esp_pass *pass, struct wv_esp_task *task)
 {
-    uint32_t reason =
-        wv_esp_find_inbound_sa(&pass->esp, task->packet, &task->job);
+    uint32_t reason;
 
+    if (WV_UNLIKELY(task->job.ip.fragment) &&
+        (reason = wv_esp_reassemble(&pass->esp, pass->burst,
+                                    &pass->reassembled, task)))
+        return reason;
+    reason = wv_esp_find_inbound_sa(&pass->esp, task->packet, &task->job);
     return reason ? reason : WV_ESP_BYPASS;
 }
 
@@ -200,7 +247,8 @@ guess_inbound(struct wv_esp_pass *pass, struct wv_esp_task *task)
     uint32_t out, in;
 
     if (!wv_esp_read(esp, task->packet, &task->job, 1)) {
-        if (wv_esp_find_inbound_sa(esp, task->packet, &task->job))
+        if (wv_esp_find_inbound_sa(esp, task->packet, &task->job) ||
+            (task->job.ip.fragment && wv_esp_may_be_esp(esp, &task->job)))
             return WV_INBOUND;
         out = action_of(esp, task, 0);
         in = action_of(esp, task, 1);
@@ -230,6 +278,8 @@ wv_esp_protect(struct wv_burst *burst)
         .words = worker->device->esp,
         .users = ((struct wv_worker_stats *)worker->stats)->esp_users,
         .is_alone = worker->is_alone};
+    if (burst->split)
+        burst->split->used = 0;
     wv_esp_enter(&pass->esp, worker);
     for (uint64_t rest = burst->undecided; rest; rest &= rest - 1, task++) {
         task->bit = rest & -rest;
@@ -288,5 +338,7 @@ wv_esp_route(struct wv_burst *burst)
                   wv_esp_next_hop(&pass->esp, &task->packet, &job, inbound,
                                   task->job.reason));
     }
+    if (WV_UNLIKELY(pass->reassembled.tasks))
+        wv_esp_end_reassembly(&pass->esp, burst, &pass->reassembled);
     wv_esp_count_out(&pass->esp);
 }

@@ -11,6 +11,8 @@
 
 #define NANOSECONDS 1000000000
 #define ROOM 256 /* On each side of a packet that a module may grow. */
+/* A fragment may grow into the longest IP packet, with its link header. */
+#define LEAST_COPY (65536 + ROOM)
 
 struct wv_rewrite {
     struct wv_worker worker;
@@ -27,6 +29,8 @@ struct wv_rewrite {
     struct wv_capture_reader reader;
     struct wv_pending_queue pending;
     struct wv_rewrite_state *state;
+    struct wv_split split;
+    uint8_t part[LEAST_COPY];
     uint8_t copies[WV_BURST_SIZE * (WV_CAPTURE_MAX_PACKET + 2 * ROOM)];
 };
 
@@ -51,6 +55,7 @@ wv_rewrite_new(struct wv_device *device, enum wv_direction direction,
     rewrite->burst.guesses_direction = direction == WV_EITHER_WAY;
     rewrite->ports = ports;
     rewrite->burst.pending = &rewrite->pending;
+    rewrite->burst.split = &rewrite->split;
     for (unsigned i = 0; i < WV_BURST_SIZE; i++)
         rewrite->burst.tasks[i].note = &rewrite->items[i];
     return rewrite;
@@ -106,11 +111,32 @@ copy_queued(struct wv_rewrite *rewrite)
 
     for (unsigned i = 0; i < rewrite->queued; i++) {
         struct wv_packet *packet = &rewrite->burst.tasks[i].packet;
+        uint32_t size = packet->size < LEAST_COPY ? LEAST_COPY : packet->size;
 
         packet->data = memcpy(copy + ROOM, packet->data, packet->size);
-        packet->head_room = packet->tail_room = ROOM;
-        copy += packet->size + 2 * ROOM;
+        packet->head_room = ROOM;
+        packet->tail_room = size - packet->size + ROOM;
+        copy += size + 2 * ROOM;
     }
+}
+
+/* Writes the earlier parts of a task that was split. */
+__attribute__((noinline)) static void
+write_parts(struct wv_rewrite *rewrite, unsigned number)
+{
+    const struct wv_packet *last = &rewrite->burst.tasks[number].packet;
+    const struct wv_parts *parts = &rewrite->split.of_task[number];
+    struct wv_capture_item *item = &rewrite->items[number], as_it_was = *item;
+    uint8_t *ip = mempcpy(rewrite->part, last->data, last->network);
+
+    for (uint32_t i = 0; i < parts->count; i++) {
+        memcpy(ip, wv_part(parts, i), parts->size);
+        item->data = rewrite->part;
+        item->size = item->wire_size = last->network + parts->size;
+        write_packet(rewrite, number);
+        *item = as_it_was;
+    }
+    rewrite->state->copies += parts->count;
 }
 
 /* Makes a task's item describe its copy. Returns whether to write it. */
@@ -129,6 +155,8 @@ adopt_copy(struct wv_rewrite *rewrite, unsigned number)
     }
     wv_link_type_fix(&task->packet,
                      rewrite->reader.interfaces[item->interface].link_type);
+    if (rewrite->burst.were_split >> number & 1)
+        write_parts(rewrite, number);
     item->data = task->packet.data;
     item->size = task->packet.size;
     item->wire_size = task->packet.wire_size;
@@ -191,6 +219,20 @@ observe_queued(struct wv_rewrite *rewrite)
     }
 }
 
+/* A fragment that waits to be reassembled gets its reason later. */
+static void
+explain_as_run(struct wv_rewrite *rewrite)
+{
+    struct wv_explanation *explanation = &rewrite->state->explanation;
+    struct wv_pending_packet *newest = wv_pending_newest(&rewrite->pending);
+
+    wv_explain_as_run(&rewrite->burst, explanation);
+    if (rewrite->burst.tasks->job.reason == WV_QUEUED && newest->datagram) {
+        *explanation = (struct wv_explanation){.query.inbound = 1};
+        newest->fate = &explanation->query.reason;
+    }
+}
+
 static void
 run_queued(struct wv_rewrite *rewrite)
 {
@@ -212,7 +254,7 @@ run_queued(struct wv_rewrite *rewrite)
     }
     wv_bank_count_out(worker);
     if (rewrite->items->number == rewrite->state->watched)
-        wv_explain_as_run(&rewrite->burst, &rewrite->state->explanation);
+        explain_as_run(rewrite);
     rewrite->queued = 0;
 }
 

@@ -45,9 +45,10 @@ class Counters:
         """Packets in both directions together: read = translated + passed + dropped + held."""
         settled = sum(count.packets for count in self.counts)
         dropped = self._by_reason(Action.DROPPED)
+        merged = sum(count.packets for count in self.counts if count.reason.merges)
         return {
             "read": settled + self.held,
-            "written": settled - sum(dropped.values()),
+            "written": settled - merged - sum(dropped.values()),
             "translated": sum(self._by_reason(Action.TRANSLATED).values()),
             "exposed": sum(self.exposed_by_rule().values()),
             "passed": self._by_reason(Action.PASSED),
