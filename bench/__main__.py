@@ -24,6 +24,7 @@ BENCHMARKS = (
     "rewrite",
     "privacy",
     "keys",
+    "restart",
     "model",
     "esp",
     "esp_many",

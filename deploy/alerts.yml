@@ -9,6 +9,24 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.instance }} does not answer; if it has stopped, no traffic crosses it"
+      - alert: WireveilLinkDown
+        # The link that failed, and not the one that wireveil holds down because of it.
+        expr: wireveil_link_up == 0 unless wireveil_link_held == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The {{ $labels.port }} link of {{ $labels.instance }} is down"
+      - alert: WireveilLinkFlaps
+        expr: increase(wireveil_link_losses_total[15m]) > 3
+        labels: {severity: ticket}
+        annotations:
+          summary: "The {{ $labels.port }} link of {{ $labels.instance }} keeps going down"
+      - alert: WireveilDrained
+        expr: wireveil_drained == 1
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} has been drained for an hour; `wireveil status` says why"
       - alert: WireveilSitesDisagree
         expr: max(wireveil_fingerprint) != min(wireveil_fingerprint)
         for: 3m

@@ -42,6 +42,7 @@ if has_ports
     'dpdk_program',
     'dpdk/buffers.c',
     'dpdk/confine.c',
+    'dpdk/links.c',
     'dpdk/port.c',
     'dpdk/program.c',
     'dpdk/sockets.c',

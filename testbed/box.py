@@ -1,11 +1,15 @@
 """The installed `wireveil` command, driven as its user would."""
 
 import json
+import os
 import re
+import select
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,14 +61,37 @@ class Service:
     def log(self) -> str:
         return self._log_path.read_text()
 
+    @property
+    def process_id(self) -> int:
+        return self.process.pid
+
     def nic_process_id(self) -> int:
         """The DPDK program that it supervises."""
-        pid = self.process.pid
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        pid = self.process_id
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        (nic,) = (n for n in children if Path(f"/proc/{n}/comm").read_text() != "sh\n")
+        return int(nic)
 
     def stop(self) -> int:
         stop(self.process)
         return self.process.returncode
+
+
+class Successor:
+    """The `run` that `restart` leaves. It is no child of ours, so its exit status is unknown."""
+
+    def __init__(self, process_id: int) -> None:
+        self.pid, self._handle = process_id, os.pidfd_open(process_id)
+
+    def stop(self, number: int = signal.SIGTERM) -> None:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._handle, number)
+        if not select.select([self._handle], [], [], 30)[0]:
+            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.stop()
+        os.close(self._handle)
 
 
 class Box(Service):
@@ -78,9 +105,34 @@ class Box(Service):
         inside: str = "inside",
         outside: str = "outside",
     ) -> None:
+        self._namespace = namespace
+        self.successor: Successor | None = None
         super().__init__(
             namespace, "run", config, "--inside", inside, "--outside", outside, *options
         )
+
+    @property
+    def process_id(self) -> int:
+        return (self.successor or self.process).pid
+
+    def restart(self) -> None:
+        process_id = int(wireveil("restart", "-c", self.config).split()[-1])
+        self.successor = self._namespace.enter_context(closing(Successor(process_id)))
+
+    def stop(self) -> int:
+        if self.successor:
+            self.successor.stop()
+        return super().stop()
+
+    def crash(self) -> None:
+        """Kills `run` and the software NIC together, so that neither can tidy up."""
+        nic = self.nic_process_id()
+        os.kill(self.process_id, signal.SIGSTOP)
+        os.kill(nic, signal.SIGKILL)
+        if self.successor:
+            self.successor.stop(signal.SIGKILL)
+        self.process.kill()
+        self.process.wait()
 
     def status(self) -> dict[str, Any]:
         return dict(json.loads(wireveil("status", "--json", "-c", self.config)))

@@ -139,6 +139,8 @@ add_rules(scmp_filter_ctx filter)
         {SCMP_SYS(ioctl), 1, family, VFIO_TYPE << _IOC_TYPESHIFT},
         {SCMP_SYS(ioctl), 1, family, RDMA_IOCTL_MAGIC << _IOC_TYPESHIFT},
         {SCMP_SYS(ioctl), 1, UINT32_MAX, SIOCGIFFLAGS},
+        /* How a driver that rests on a kernel interface reads its link. */
+        {SCMP_SYS(ioctl), 1, UINT32_MAX, SIOCGIFFLAGS},
         /* For abort(). */
         {SCMP_SYS(tgkill), 0, UINT32_MAX, (uint64_t)getpid()},
     };

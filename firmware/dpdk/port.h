@@ -19,6 +19,13 @@ struct wv_queue {
     int socket; /* The kernel's, or -1. */
 };
 
+/* See links.h. */
+struct wv_port_link {
+    bool is_dead; /* Workers read this one, so access is atomic. */
+    bool is_held, ends_down;
+    bool is_fixed; /* Its driver has refused to set it. */
+};
+
 /* One DPDK device; or several of one queue each, for an interface whose queues
  * DPDK's AF_XDP driver cannot count. */
 struct wv_port {
@@ -26,6 +33,7 @@ struct wv_port {
     const char *driver;
     bool is_pci;
     bool filters_addresses; /* It has no promiscuous mode. */
+    struct wv_port_link link;
     unsigned device_count;
     uint16_t devices[WV_MAX_QUEUES];
     unsigned queues;
@@ -34,7 +42,8 @@ struct wv_port {
     struct rte_mempool *pools[WV_MAX_WORKERS]; /* Each worker's. */
     /* Frames that a full transmit queue refused. Access is atomic. */
     _Alignas(RTE_CACHE_LINE_SIZE) uint64_t unsent;
-    uint64_t missed; /* Received, but with no room here. Also atomic. */
+    uint64_t missed;    /* Received, but with no room here. Also atomic. */
+    uint64_t discarded; /* Not sent, since the link was down. Also atomic. */
 };
 
 /* These say why they fail, on standard error. */
@@ -65,18 +74,22 @@ bool wv_port_queues_are_fixed(const struct wv_port *port);
 
 unsigned wv_port_max_workers(const struct wv_port *port);
 
-/* Frees and counts the buffers that the transmit queue refuses. */
+/* Frees and counts the buffers that the transmit queue refuses, or that
+ * have no link to leave by: drivers would count those as sent. */
 static inline void
 wv_port_send(struct wv_port *port, unsigned queue, struct rte_mbuf **buffers,
              unsigned count)
 {
     const struct wv_queue *to = &port->queue[queue];
-    unsigned sent =
-        rte_eth_tx_burst(to->device, to->index, buffers, (uint16_t)count);
+    bool is_dead = __atomic_load_n(&port->link.is_dead, __ATOMIC_RELAXED);
+    unsigned sent = is_dead ? 0
+                            : rte_eth_tx_burst(to->device, to->index, buffers,
+                                               (uint16_t)count);
 
     if (sent < count) {
         rte_pktmbuf_free_bulk(buffers + sent, count - sent);
-        __atomic_fetch_add(&port->unsent, count - sent, __ATOMIC_RELAXED);
+        __atomic_fetch_add(is_dead ? &port->discarded : &port->unsent,
+                           count - sent, __ATOMIC_RELAXED);
     }
 }
 

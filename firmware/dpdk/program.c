@@ -11,6 +11,7 @@
 #include <rte_log.h>
 
 #include "confine.h"
+#include "links.h"
 
 bool
 wv_program_open(struct wv_program *program, int argc, char **argv,
@@ -35,6 +36,9 @@ wv_program_open(struct wv_program *program, int argc, char **argv,
     program->mtu = (unsigned)strtoul(argv[taken + 2], NULL, 10);
     program->arguments = &argv[taken + 3];
     program->cores = RTE_MIN(rte_lcore_count() - 1, (unsigned)WV_MAX_WORKERS);
+    puts("waiting");
+    if (getchar() == EOF)
+        return false;
     for (int i = first_port; i < argc; i++) {
         if (!wv_port_open(&program->ports[program->port_count++], argv[i]))
             return false;
@@ -67,6 +71,12 @@ wv_program_launch(int (*run)(void *), void *argument)
     }
 }
 
+static const char *
+as_json(bool value)
+{
+    return value ? "true" : "false";
+}
+
 static void
 report_port(const struct wv_port *port)
 {
@@ -83,10 +93,13 @@ report_port(const struct wv_port *port)
     }
     printf("{\"driver\": \"%s\", \"queues\": %u, \"received\": %" PRIu64
            ", \"sent\": %" PRIu64 ", \"missed\": %" PRIu64
-           ", \"unsent\": %" PRIu64 ", \"filters_addresses\": %s}",
+           ", \"unsent\": %" PRIu64 ", \"discarded\": %" PRIu64
+           ", \"filters_addresses\": %s, \"link\": %s, \"link_is_fixed\": %s}",
            port->driver, port->queues, received, sent, missed,
            __atomic_load_n(&port->unsent, __ATOMIC_RELAXED),
-           port->filters_addresses ? "true" : "false");
+           __atomic_load_n(&port->discarded, __ATOMIC_RELAXED),
+           as_json(port->filters_addresses), as_json(wv_port_link_is_up(port)),
+           as_json(port->link.is_fixed));
 }
 
 void
@@ -102,11 +115,17 @@ wv_program_report(const struct wv_program *program, void (*members)(void))
 }
 
 void
-wv_program_serve(const struct wv_program *program, void (*members)(void))
+wv_program_serve(struct wv_program *program, void (*members)(void))
 {
-    for (int request = '\n'; request != EOF; request = getchar()) {
-        if (request == '\n')
+    unsigned port = 0;
+
+    for (int letter = '\n'; letter != EOF; letter = getchar()) {
+        if (letter == '\n') {
             wv_program_report(program, members);
+            port = 0;
+        } else if (port < program->port_count) {
+            wv_port_link_set(&program->ports[port++], letter);
+        }
     }
 }
 
@@ -114,12 +133,13 @@ int
 wv_program_close(struct wv_program *program, bool started)
 {
     for (unsigned i = 0; i < program->port_count; i++) {
-        const struct wv_port *port = &program->ports[i];
+        struct wv_port *port = &program->ports[i];
 
-        for (unsigned device = 0; device < port->device_count; device++) {
+        for (unsigned device = 0; device < port->device_count; device++)
             rte_eth_dev_stop(port->devices[device]);
+        wv_port_link_end(port);
+        for (unsigned device = 0; device < port->device_count; device++)
             rte_eth_dev_close(port->devices[device]);
-        }
     }
     rte_eal_cleanup();
     return started ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -5,9 +5,12 @@
  *
  *     PROGRAM EAL-OPTIONS -- FD MTU [ARGUMENT]... PORT...
  *
- * Keys reach the program only through FD. It prints a line of JSON once it is
- * running, and another for each line of standard input. It stops when that
- * input ends, so it never outlives its supervisor and runs on old keys. */
+ * Keys reach the program only through FD. Once DPDK has started, it prints
+ * "waiting", and opens its ports only after a line of standard input: until
+ * then another program may have them. It prints a line of JSON once it is
+ * running, and another for each further line, which may hold the letters of
+ * links.h. It stops when that input ends, so it never outlives its supervisor
+ * and runs on old keys. */
 #ifndef WV_PROGRAM_H
 #define WV_PROGRAM_H
 
@@ -40,7 +43,7 @@ void wv_program_report(const struct wv_program *program,
                        void (*members)(void));
 
 /* Reports now and for each request. Returns when the input ends. */
-void wv_program_serve(const struct wv_program *program, void (*members)(void));
+void wv_program_serve(struct wv_program *program, void (*members)(void));
 
 /* Closes the ports and DPDK, and returns the exit status. */
 int wv_program_close(struct wv_program *program, bool started);

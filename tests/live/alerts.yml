@@ -84,3 +84,18 @@ tests:
           - exp_labels: {severity: ticket, pool: x}
             exp_annotations:
               summary: x has only 3 active subscribers; merge it with another pool
+  # The inside link fails, and the outside one is held down for it.
+  - interval: 1m
+    input_series:
+      - {series: 'wireveil_link_up{instance="a", port="inside"}', values: 1 1 0x5}
+      - {series: 'wireveil_link_held{instance="a", port="inside"}', values: 0x7}
+      - {series: 'wireveil_link_up{instance="a", port="outside"}', values: 1 1 0x5}
+      - {series: 'wireveil_link_held{instance="a", port="outside"}', values: 0 0 1x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WireveilLinkDown}
+      - eval_time: 4m
+        alertname: WireveilLinkDown
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a, port: inside}
+            exp_annotations:
+              summary: The inside link of a is down

@@ -33,6 +33,12 @@ def _parse_name(text: str) -> str:
     return text
 
 
+def _parse_software_device(text: str) -> str:
+    if not re.fullmatch(r"soft:[0-9]{1,5}", text):
+        raise ValueError(f"{text!r} is not a software NIC; write it as soft:0, as `status` does")
+    return text
+
+
 def _in_order(ports: list[tuple[int, str]]) -> list[str]:
     numbers = sorted(number for number, _ in ports)
     if numbers[:2] != [0, 1] and len(set(numbers)) == len(numbers):
@@ -68,6 +74,12 @@ def _in_order(ports: list[tuple[int, str]]) -> list[str]:
     callback=parsed_by(_parse_name),
     help="What the archive calls this box.  [default: the host's name, and the inside port's]",
 )
+@click.option(
+    "--take-over",
+    metavar="soft:N",
+    callback=parsed_by(_parse_software_device),
+    help="Replace this running device, which has the same ports, as `restart` does.",
+)
 @aes_rounds_option
 @insecure_option
 @config_option
@@ -80,6 +92,7 @@ def run_command(
     device: str | None,
     metrics: Endpoint | Literal["off"] | None,
     box: str | None,
+    take_over: str | None,
     aes_rounds: int,
     insecure: bool,
     config_path: Path,
@@ -94,8 +107,8 @@ def run_command(
     if device is not None:
         from wireveil.service.card import supervise_card
 
-        for name in ("inside", "outside", "port", "cores", "mtu"):
-            if is_given(name):
+        for name in ("inside", "outside", "port", "cores", "mtu", "take-over"):
+            if is_given(name.replace("-", "_")):
                 raise click.UsageError(
                     f"--{name} is for the software NIC; leave it or --device out"
                 )
@@ -105,6 +118,5 @@ def run_command(
 
         sides = [(n, name) for n, name in enumerate((inside, outside)) if name is not None]
         names = _in_order([*sides, *port])
-        supervise(
-            open_live_keyring(config_path, aes_rounds, insecure), names, cores, mtu, metrics, box
-        )
+        keyring = open_live_keyring(config_path, aes_rounds, insecure)
+        supervise(keyring, names, cores, mtu, metrics, box, take_over)

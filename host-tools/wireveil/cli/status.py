@@ -106,7 +106,7 @@ def _show(status: dict[str, Any]) -> None:
             else:
                 show_table(shown)
     _show_pools(status)
-    show_table(status["ports"])
+    _show_ports(status["ports"])
     show_table(status["counters"])
     for remedy in remedies({counter["reason"] for counter in status["counters"]}):
         click.echo(remedy)
@@ -115,6 +115,16 @@ def _show(status: dict[str, Any]) -> None:
     for rule, packets in status.get("exposed_by_rule", {}).items():
         if packets:
             click.echo(f"  {rule}: {packets:,}")
+
+
+def _show_ports(ports: list[dict[str, Any]]) -> None:
+    """The table must fit in 80 columns, so the rare counts follow it."""
+    rare = ("link_losses", "discarded")
+    show_table([{key: value for key, value in port.items() if key not in rare} for port in ports])
+    for port in ports:
+        if any(map(port.get, rare)):
+            line = "{side}: losses of link: {link_losses:,}; discarded while down: {discarded:,}"
+            click.echo(line.format(**port))
 
 
 def _show_pools(status: dict[str, Any]) -> None:
@@ -160,6 +170,8 @@ def _show_run(status: dict[str, Any]) -> None:
         click.echo("scheduled: {config}, at {at}".format(**scheduled))
     if status["metrics"]:
         click.echo(f"metrics: {status['metrics']}")
+    for cause in status.get("drained", {}).values():
+        click.echo(f"DRAINED: {cause}")
     if status["clock_is_behind"]:
         click.echo("WARNING: the clock is behind the keys in force")
     if status.get("clock_steps"):

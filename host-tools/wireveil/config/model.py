@@ -151,6 +151,7 @@ class Link(Table, frozen=True):
     pass_labels: Labels = Labels()
     tag_types: tuple[TagType, ...] = ()
     pass_types: tuple[FrameType, ...] = ()
+    propagate: bool = False
 
 
 class SecretReader(Protocol):

@@ -18,6 +18,9 @@ keep_pools = true  # a running box gives up a pool only on `apply --drop-pools`
 seed_file = {seed_file}  # whoever holds it can reveal every subscriber
 rotate = "24h"
 offset = "0h"  # from midnight UTC; move it to your quiet hour
+
+[link]
+propagate = true  # if one side's link is down, or the box is, so is the other side's
 """
 
 _POOL = """

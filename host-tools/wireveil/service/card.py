@@ -11,6 +11,8 @@ from wireveil.device.card.memory import CardMemory, open_card
 from wireveil.device.registers import Registers
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.archive.recorder import BoxName
+from wireveil.service.drain import Drain
+from wireveil.service.handover import Succession
 from wireveil.service.key_manager import KeyManager
 from wireveil.service.loop import Metrics, Supervisor
 from wireveil.service.scheduler import Scheduler
@@ -34,6 +36,8 @@ class CardWatch:
         self._is_lost = False
         self._missed_polls = 0
         self.watched: list[int] = []
+        self.drain: Drain | None = None
+        self.succession: Succession | None = None
 
     def check(self) -> None:
         """A card has no descriptor to watch: `tick` looks at it."""

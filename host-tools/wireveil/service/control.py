@@ -7,7 +7,8 @@ Each device has a Unix socket in a directory that only its user can enter.
                reading; if that refuses them, `reload_error` in the status says why.
     schedule   The same, to switch at the Unix second `at`. It is answered once it is accepted.
     dry-run    Says what either would do.
-    status, identify
+    restart, may-take-over, take-over   See handover.py.
+    status, identify, drain, undrain
 """
 
 import json

@@ -10,13 +10,15 @@ from functools import partial
 from typing import Any, Literal, Protocol
 
 from wireveil.common.endpoint import Endpoint
-from wireveil.common.errors import WireveilError
+from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.json_socket import Message
 from wireveil.common.signals import notify_systemd
 from wireveil.device.module import warnings
 from wireveil.keys.keyring import Keyring
 from wireveil.service.control import ControlServer, absolute, request
+from wireveil.service.drain import OPERATOR, Drain
 from wireveil.service.fleet_membership import Membership
+from wireveil.service.handover import Succession
 from wireveil.service.key_manager import KeyManager
 from wireveil.service.metrics import serve_metrics
 from wireveil.service.reloads import Reloads
@@ -35,6 +37,11 @@ class LiveDevice(Protocol):
     # Descriptors that make `check` be called when they are readable.
     watched: list[int]
 
+    # A card has neither: its links are its own, and it forwards while no `run` does.
+    @property
+    def drain(self) -> Drain | None: ...
+    @property
+    def succession(self) -> Succession | None: ...
     def tick(self) -> float: ...
     def admit(self, keyring: Keyring) -> None: ...
     def status(self) -> dict[str, Any]: ...
@@ -72,9 +79,31 @@ class Supervisor:
                 said = reloads.reload_soon(message)
             case "schedule":
                 said = reloads.reload(message).warnings
+            case "drain" | "undrain" | "restart" | "may-take-over" | "take-over":
+                return self._interrupt_service(message)
             case _:
                 return self.status()
         return self.status() | {"warnings": said}
+
+    def _interrupt_service(self, message: Message) -> Message | Future[Message]:
+        drain, succession = self._device.drain, self._device.succession
+        if drain is None or succession is None:
+            raise InputError(
+                f"this is for the software NIC; {self._name} keeps its links and goes on "
+                "forwarding while `run` is stopped and started"
+            )
+        match message["command"]:
+            case "restart":
+                return succession.restart(self._name, self._identity()["config"])
+            case "may-take-over":
+                return succession.admit(message)
+            case "take-over":
+                return succession.take_over(message)
+            case "drain":
+                drain.hold(OPERATOR)
+            case _:
+                drain.release(OPERATOR)
+        return self.status()
 
     def _identity(self) -> Message:
         config = absolute(self._device.key_manager.keyring.config.path)
@@ -105,10 +134,10 @@ class Supervisor:
                 _log.warning("warning: %s", warning)
 
     def run(self, signals: socket.socket) -> None:
-        """Until SIGINT or SIGTERM."""
+        """Until SIGINT or SIGTERM, or until another `run` takes over."""
         device, requests = self._device, self._server.socket.fileno()
         notify_systemd("READY=1")
-        while True:
+        while not (device.succession and device.succession.is_due):
             notify_systemd("WATCHDOG=1")
             timeout = min(self._reloads.tick(), device.tick(), self._fleet.tick())
             watched = [signals.fileno(), requests, *device.watched, *self._fleet.watched]

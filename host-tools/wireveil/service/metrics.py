@@ -65,13 +65,26 @@ def _packets(status: Status) -> Iterator[Metric]:
         by_rule.add_metric([rule], packets)
     yield by_rule
     yield _gauge("held_packets", "Waiting for a first fragment or a rotation.", status["held"])
-    ports = CounterMetricFamily(
-        "wireveil_port_packets", "missed and unsent found a queue full.", labels=["port", "event"]
-    )
+    meaning = "missed and unsent found a queue full; discarded found the link down."
+    ports = CounterMetricFamily("wireveil_port_packets", meaning, labels=["port", "event"])
     for port in status.get("ports", ()):
-        for event in ("received", "sent", "missed", "unsent"):
+        for event in ("received", "sent", "missed", "unsent", "discarded"):
             ports.add_metric([port["side"], event], port[event])
     yield ports
+
+
+def _links(status: Status) -> Iterator[Metric]:
+    if "drained" not in status:  # a card
+        return
+    up = GaugeMetricFamily("wireveil_link_up", "Whether it carries traffic.", labels=["port"])
+    held = GaugeMetricFamily("wireveil_link_held", "Down by wireveil's doing.", labels=["port"])
+    losses = CounterMetricFamily("wireveil_link_losses", "Of the carrier.", labels=["port"])
+    for port in status["ports"]:
+        up.add_metric([port["side"]], port["link"] == "up")
+        held.add_metric([port["side"]], port["link"] == "held")
+        losses.add_metric([port["side"]], port["link_losses"])
+    yield from (up, held, losses)
+    yield _gauge("drained", "Whether it is out of service on purpose.", bool(status["drained"]))
 
 
 def _pools(status: Status) -> Iterator[Metric]:
@@ -157,7 +170,7 @@ class _StatusCollector(Collector):
         except WireveilError:
             status = {}
         yield _gauge("up", "Whether the device answers.", bool(status))
-        for metrics in (_packets, _pools, _keys, _clock, _fleet) if status else ():
+        for metrics in (_packets, _links, _pools, _keys, _clock, _fleet) if status else ():
             yield from metrics(status)
 
 

@@ -9,15 +9,19 @@ from wireveil.common.clock import Clock
 from wireveil.common.errors import InputError
 from wireveil.common.json_socket import Message
 from wireveil.common.signals import caught_signals
-from wireveil.device.lock import lock_first_free
+from wireveil.device.lock import DeviceLock, lock_first_free
 from wireveil.device.nic.eal import choose_cores
-from wireveil.device.nic.links import LinkWatch, fence
+from wireveil.device.nic.link_guard import check_can_guard
+from wireveil.device.nic.link_keeper import LinkKeeper
+from wireveil.device.nic.links import fence
 from wireveil.device.nic.ports import prepare_port
 from wireveil.device.nic.process import NicProcess, check_installed, start_nic
 from wireveil.device.registers import Registers
 from wireveil.device.software import SoftwareMemory
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.archive.recorder import BoxName
+from wireveil.service.drain import Drain
+from wireveil.service.handover import Predecessor, Succession
 from wireveil.service.key_manager import KeyManager
 from wireveil.service.loop import Metrics, Supervisor
 from wireveil.service.scheduler import Scheduler
@@ -33,14 +37,24 @@ def _side(number: int) -> str:
 
 class _SoftwareNic:
     def __init__(
-        self, key_manager: KeyManager, nic: NicProcess, links: LinkWatch, ports: Sequence[str]
+        self,
+        key_manager: KeyManager,
+        nic: NicProcess,
+        links: LinkKeeper,
+        drain: Drain,
+        ports: Sequence[str],
     ) -> None:
         self.key_manager, self._nic, self._links, self._ports = key_manager, nic, links, ports
-        self.watched = [nic.replies.fileno(), links.fileno()]
+        self.watched = [nic.replies.fileno()]
         self.scheduler = Scheduler(key_manager)
+        self.drain, self.succession = drain, Succession(ports, self.scheduler.status)
 
     def tick(self) -> float:
-        return min(self.scheduler.tick(), self.key_manager.tick())
+        self._links.check()
+        self.succession.tick()
+        wait = min(self.scheduler.tick(), self.key_manager.tick())
+        self._links.propagate(self.key_manager.keyring.config.link.propagate)
+        return wait
 
     def admit(self, keyring: Keyring) -> None:
         _check_ports(keyring, self._ports)
@@ -49,15 +63,15 @@ class _SoftwareNic:
     def status(self) -> dict[str, Any]:
         report = self._nic.report()
         ports = [
-            {"side": _side(number), "port": self._ports[number], **counters}
-            for number, counters in enumerate(report["ports"])
+            {"side": _side(number), "port": self._ports[number], **row}
+            for number, row in enumerate(self._links.describe(report["ports"]))
         ]
-        return {"workers": report["workers"], "ports": ports, **self.key_manager.status()}
+        own = {"workers": report["workers"], "ports": ports, "drained": self.drain.holders}
+        return own | self.key_manager.status()
 
     def check(self) -> None:
         if self._nic.has_ended():
             raise self._nic.failure()
-        self._links.check()
 
 
 def _check_ports(keyring: Keyring, names: Sequence[str]) -> None:
@@ -67,6 +81,8 @@ def _check_ports(keyring: Keyring, names: Sequence[str]) -> None:
             f"{config.path} has {config.port_count} ports and the device {len(names)}; "
             f"start it with --port {len(names)}=PORT"
         )
+    if config.link.propagate:
+        check_can_guard()
 
 
 def supervise(
@@ -76,7 +92,9 @@ def supervise(
     mtu: int,
     metrics: Metrics,
     box: str | None,
+    take_over: str | None = None,
 ) -> None:
+    """`take_over` is a running device, which forwards until this one is nearly ready."""
     if len(set(names)) < len(names):
         raise InputError("--inside, --outside and each --port must be different ports")
     _check_ports(keyring, names)
@@ -84,21 +102,45 @@ def supervise(
     memory = SoftwareMemory()
     with ExitStack() as stack:
         signals = stack.enter_context(caught_signals())
-        lock = stack.enter_context(closing(lock_first_free("soft")))
-        ports = [prepare_port(name, number, mtu, stack) for number, name in enumerate(names)]
+        predecessor = Predecessor(take_over, names) if take_over else None
+        # Its callbacks come last, since they tell a successor that everything is free.
+        at_last, offloads = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
+        ports = [
+            prepare_port(name, number, mtu, offloads, bring_up=False)
+            for number, name in enumerate(names)
+        ]
         fence(ports)
-        links = stack.enter_context(closing(LinkWatch(ports)))
         keyring.config = keyring.config._replace(mtu=ports[1].mtu)
+        cores, waiting = choose_cores(cores, ports), None
+        if predecessor and not any(port.is_pci for port in ports):
+            waiting = stack.enter_context(closing(NicProcess(memory.descriptor, ports, cores)))
+
+        # From here until the ports are open, a restart loses traffic.
+        states = predecessor.stop() if predecessor else []
+        lock = DeviceLock(take_over) if take_over else lock_first_free("soft")
+        stack.callback(lock.close)
+        links = stack.enter_context(closing(LinkKeeper(ports, [(0, 1)], states)))
+        links.propagate(keyring.config.link.propagate)
+        drain = Drain(names, links.drain)
         name = BoxName.of(lock.name, names[0], box)
         key_manager = KeyManager(Registers(memory), keyring, Clock(), name)
         stack.callback(key_manager.close)
-        nic = start_nic(memory.descriptor, ports, choose_cores(cores, ports))
-        stack.callback(nic.close)
-        supervisor = Supervisor(
-            lock.name, _SoftwareNic(key_manager, nic, links, names), metrics, stack
+        nic = start_nic(
+            memory.descriptor, ports, cores, waiting=waiting, before_opening=links.raise_links
         )
-        _announce(supervisor.status())
-        supervisor.run(signals)
+        stack.callback(nic.close)
+
+        links.start(nic)
+        device = _SoftwareNic(key_manager, nic, links, drain, names)
+        at_last.callback(lambda: device.succession.finish(links.states))
+        # The links go down first, so that routing moves while the rest stops.
+        with closing(links):
+            supervisor = Supervisor(lock.name, device, metrics, stack)
+            _announce(supervisor.status())
+            supervisor.run(signals)
+            if device.succession.is_due:
+                links.let_go()
+                offloads.pop_all()  # Turning them on again would reset a NIC.
     summary = key_manager.status()
     _log.info(
         "stopped after %s packets: %s translated, %s passed, %s dropped",

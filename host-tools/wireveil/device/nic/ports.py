@@ -35,12 +35,14 @@ class Port(NamedTuple):
     node: int | None = None  # its NUMA node
 
 
-def prepare_port(name: str, number: int, default_mtu: int, undo: ExitStack) -> Port:
-    """`undo` takes back what this changes on an interface."""
+def prepare_port(
+    name: str, number: int, default_mtu: int, undo: ExitStack, *, bring_up: bool = True
+) -> Port:
+    """`undo` takes back what this changes on an interface, though it stays up."""
     with suppress(OSError):
         index = socket.if_nametoindex(name)
         try:
-            port = _prepare_interface(name, index, number, undo)
+            port = _prepare_interface(name, index, number, undo, bring_up)
         except (NetlinkError, *offloads.ETHTOOL_ERRORS) as error:
             raise WireveilError(f"cannot set up {name} ({error}); run as root") from None
         return port._replace(interface=index, kernel_names=(name,), node=pci.interface_node(name))
@@ -76,7 +78,7 @@ def _enslaved(name: str) -> InputError:
     )
 
 
-def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> Port:
+def _prepare_interface(name: str, index: int, number: int, undo: ExitStack, bring_up: bool) -> Port:
     with IPRoute() as route:
         (link,) = route.get_links(index)
         has_address = any(entry["scope"] == 0 for entry in route.get_addr(index=index))
@@ -87,7 +89,7 @@ def _prepare_interface(name: str, index: int, number: int, undo: ExitStack) -> P
         mtu = link.get("mtu")
         if mtu > _MAX_MTU:
             raise InputError(f"{name} has an MTU of {mtu}; no driver here passes over {_MAX_MTU}")
-        if not link["flags"] & _IFF_UP:
+        if bring_up and not link["flags"] & _IFF_UP:
             route.link("set", index=index, state="up")
     if has_address:
         _log.warning("warning: %s has an IP address, which will stop working", name)

@@ -7,7 +7,8 @@ import select
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress
 from pathlib import Path
@@ -59,9 +60,11 @@ def _indented(log: str) -> str:
 
 class NicProcess:
     def __init__(
-        self, memory: int, ports: Sequence[Port], cores: Sequence[int], program: Program
+        self, memory: int, ports: Sequence[Port], cores: Sequence[int], program: Program = _NIC
     ) -> None:
-        self._title = program.title
+        """Starts DPDK, which is slow. No port but a PCI device is touched until `open_ports`."""
+        self._title, self._has_ports = program.title, False
+        self._asking = threading.Lock()
         self._unchecked = list(ports)
         self._devices = [port.choices[0].device for port in ports]
         # DPDK's drivers are talkative even when all is well, so this is shown only on failure.
@@ -87,9 +90,17 @@ class NicProcess:
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self.replies = self._process.stdin, self._process.stdout
-        if self._next_report() is None:
-            self._process.wait()
-            raise StartError(self._title, self._read_log())
+        if b"waiting\n" not in self.replies:
+            raise self._start_error()
+
+    def open_ports(self) -> None:
+        self._has_ports = True
+        if self._ask("") is None:
+            raise self._start_error()
+
+    def _start_error(self) -> StartError:
+        self._process.wait()
+        return StartError(self._title, self._read_log())
 
     def _read_log(self) -> str:
         self._log.seek(0)
@@ -113,11 +124,18 @@ class NicProcess:
             )
         self._unchecked = []
 
-    def report(self) -> dict[str, Any]:
-        """The workers, and each port's driver and counters."""
-        with suppress(BrokenPipeError):
-            self._requests.write(b"\n")
-        if (report := self._next_report()) is None:
+    def _ask(self, line: str) -> dict[str, Any] | None:
+        with self._asking:
+            with suppress(BrokenPipeError):
+                self._requests.write(f"{line}\n".encode())
+            return self._next_report()
+
+    def report(self, links: str = "") -> dict[str, Any]:
+        """The workers, and each port's driver, link and counters. Any thread may ask.
+
+        `links` first sets the links, with the letters of firmware/dpdk/links.h.
+        """
+        if (report := self._ask(links)) is None:
             raise self.failure()
         return report
 
@@ -130,7 +148,11 @@ class NicProcess:
 
     def has_ended(self) -> bool:
         """Whether `replies` has reached its end. A driver's own output there is discarded."""
-        return bool(select.select([self.replies], [], [], 0)[0]) and not self.replies.read(4096)
+        with self._asking:
+            return bool(select.select([self.replies], [], [], 0)[0]) and not self.replies.read(4096)
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def failure(self) -> WireveilError:
         status = self._process.wait()
@@ -148,18 +170,31 @@ class NicProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-        xdp.detach(self._devices)
+        if self._has_ports:
+            xdp.detach(self._devices)
+            self._has_ports = False
         self.replies.close()
         self._log.close()
 
 
 def start_nic(
-    memory: int, ports: Sequence[Port], cores: Sequence[int], program: Program = _NIC
+    memory: int,
+    ports: Sequence[Port],
+    cores: Sequence[int],
+    program: Program = _NIC,
+    *,
+    waiting: NicProcess | None = None,
+    before_opening: Callable[[], None] = lambda: None,
 ) -> NicProcess:
-    """When a port fails to start, tries again with that port's next driver."""
+    """When a port fails to start, tries again with that port's next driver.
+
+    `waiting` is a process that was started ahead with the same arguments, for the first try.
+    """
     while True:
         try:
-            process = NicProcess(memory, ports, cores, program)
+            process, waiting = waiting or NicProcess(memory, ports, cores, program), None
+            before_opening()
+            process.open_ports()
             break
         except StartError as error:
             failed = [p for p in ports if f"\n{p.choices[0].device}: cannot" in f"\n{error.log}"]

@@ -1,0 +1,118 @@
+"""A planned restart: the new `run` does its slow start while the old one still forwards.
+
+1. For `wireveil restart`, the old one starts its own command line again, with --take-over.
+2. The new one asks whether it `may-take-over`, reads its files, and starts DPDK without ports.
+3. It sends `take-over`. The old one stops, but leaves its links up, and then answers.
+4. The new one opens the archive and the ports, as at any start.
+
+So the two share nothing but those requests, and may be of different releases.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+
+from wireveil.common.errors import InputError, WireveilError
+from wireveil.common.json_socket import Message
+from wireveil.common.signals import notify_systemd
+from wireveil.device.lock import own_directory
+from wireveil.service.control import request
+
+_log = logging.getLogger(__name__)
+
+_OPTION = "--take-over"
+# Less than `restart` waits for its answer.
+_START_SECONDS = 100
+
+
+class Predecessor:
+    """The old `run`, as the new one sees it."""
+
+    def __init__(self, device: str, ports: Sequence[str]) -> None:
+        self.device, self._ports = device, "\n".join(ports)
+        if "agreed" not in self._ask("may-take-over"):
+            raise WireveilError(f"{device} runs an earlier release, which lacks this; stop it")
+
+    def _ask(self, command: str) -> Message:
+        socket = own_directory() / f"{self.device}.sock"
+        return request(socket, command, ports=self._ports, pid=os.getpid())
+
+    def stop(self) -> list[str]:
+        """Returns the state of each link, once the device, its ports and its files are free."""
+        return list(self._ask("take-over")["links"])
+
+
+class Succession:
+    """The old `run`'s side."""
+
+    def __init__(self, ports: Sequence[str], scheduled: Callable[[], Message | None]) -> None:
+        self._ports, self._scheduled = "\n".join(ports), scheduled
+        self._child: subprocess.Popen[bytes] | None = None
+        self._deadline = 0.0
+        self._restarted = Future[Message]()
+        self._taken_over: Future[Message] | None = None
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the new one is waiting for this one to stop."""
+        return self._taken_over is not None
+
+    def restart(self, device: str, config: str) -> Future[Message]:
+        """Its result has the new process's id, once that is taking over."""
+        if self._child:
+            raise WireveilError(f"{device} is restarting already")
+        self._refuse_if_scheduled()
+        words, more = sys.orig_argv[1:], [_OPTION, device, "-c", config]
+        if words[-len(more) :][:1] == [_OPTION] and words[-2] == "-c":  # from the last restart
+            del words[-len(more) :]
+        _log.info("restarting")
+        self._child = subprocess.Popen([sys.executable, *words, *more])
+        self._restarted, self._deadline = Future(), time.monotonic() + _START_SECONDS
+        return self._restarted
+
+    def tick(self) -> None:
+        if self._child and time.monotonic() > self._deadline:
+            self._child.kill()
+        if self._child and self._child.poll() is not None:
+            self._child = None
+            problem = "the new `run` did not start, so the old one goes on"
+            _log.error("%s", problem)
+            self._restarted.set_exception(WireveilError(f"{problem}; its log says why"))
+
+    def admit(self, message: Message) -> Message:
+        if message.get("ports") != self._ports:
+            ports = ", ".join(self._ports.splitlines())
+            raise InputError(f"{_OPTION} needs the ports of the running device: {ports}")
+        if self._child and message.get("pid") != self._child.pid:
+            raise WireveilError("another `run` is taking over already")
+        if "NOTIFY_SOCKET" in os.environ and not self._child:
+            raise InputError("systemd runs that device, and would start it again; use `restart`")
+        self._refuse_if_scheduled()
+        return {"agreed": True}
+
+    def _refuse_if_scheduled(self) -> None:
+        if change := self._scheduled():
+            raise WireveilError(
+                f"a change is scheduled for {change['at']}, and a new `run` would make it at "
+                "once; restart after that"
+            )
+
+    def take_over(self, message: Message) -> Future[Message]:
+        self.admit(message)
+        self._taken_over = Future()
+        if self._child:
+            notify_systemd(f"MAINPID={self._child.pid}")
+        return self._taken_over
+
+    def finish(self, links: Sequence[str]) -> None:
+        """Call it once everything is closed."""
+        if self._taken_over:
+            self._taken_over.set_result({"links": list(links)})
+            if self._child:
+                self._restarted.set_result({"successor": self._child.pid})
+        elif self._child:
+            self._child.kill()
