@@ -1,17 +1,19 @@
-"""The first process of testbed.kernel's guest: it runs programs for the host.
+"""Runs programs in a guest, for the host's testbed.guest_line.Guest.
 
-Requests and events are lines of JSON on the second console. Only the standard library is used.
+Requests and events are lines of JSON on the console that the argument names. A request names a
+file in the working directory, which the host shares. Only the standard library is used.
 """
 
 import json
 import os
 import subprocess
+import sys
 import threading
 import tty
 from pathlib import Path
 from typing import IO, Any
 
-_line = os.open("/dev/tty1", os.O_RDWR | os.O_NOCTTY)
+_line = os.open(sys.argv[1], os.O_RDWR | os.O_NOCTTY)
 _events = os.fdopen(_line, "w")
 _sending = threading.Lock()
 
