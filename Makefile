@@ -12,7 +12,7 @@ DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy gcc-mips-linux-gnu libc6-dev-mips-cross
 FUZZ_PACKAGES := clang lld libclang-rt-dev libpcap-dev
 TEST_PACKAGES := $(DEMO_PACKAGES) $(LINT_PACKAGES) $(FUZZ_PACKAGES) git tshark ethtool iputils-ping \
-	traceroute time qemu-user user-mode-linux kmod nftables iperf3 systemd tzdata stun-client libwrap0
+	traceroute time qemu-user user-mode-linux kmod nftables iperf3 systemd tzdata stun-client libwrap0 groff-base
 BENCH_PACKAGES := iproute2 dpdk-dev dpdk-doc ethtool iperf3 sockperf tcpreplay time gcc-mips-linux-gnu \
 	libtrace-tools nftables
 
@@ -63,6 +63,7 @@ test-tools: | $(BIN)/meson
 	@tools/unpack-program prometheus promtool $(BIN)
 	@tools/unpack-program vsftpd vsftpd $(BIN)
 	@tools/unpack-program stun-server stund $(BIN)
+	@tools/unpack-program etcd-server etcd $(BIN)
 
 pytest:
 	@$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
@@ -94,10 +95,12 @@ soak: all .venv/dev-installed
 
 bench: all .venv/dev-installed
 	@tools/install-packages $(BENCH_PACKAGES)
+	@tools/unpack-program etcd-server etcd $(BIN)
 	@$(BIN)/python -m bench $(ARGS)
 
 -include firmware/nfp/card.mk
 -include bench/reproduce/reproduce.mk
+-include deploy/deb.mk
 
 clean:
 	rm -rf .venv build

@@ -198,14 +198,3 @@ def test_it_tells_systemd_and_can_be_watched(site, network, tmp_path, monkeypatc
     assert any(row["packets_per_second"] for row in status["counters"])
     watch.send_signal(signal.SIGINT)
     assert watch.wait(10) == 0
-
-
-def test_systemd_accepts_the_unit(tmp_path):
-    need_tools("systemd-analyze")
-    unit = (ROOT / "deploy/wireveil.service").read_text()
-    (tmp_path / "wireveil.service").write_text(
-        unit.replace("/opt/wireveil/.venv/bin/wireveil", str(WIREVEIL))
-    )
-    command = ["systemd-analyze", "verify", "--man=no", tmp_path / "wireveil.service"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -105,9 +105,14 @@ def append(path: Path, content: bytes | Callable[[bytes], bytes], *, header: byt
 
     A partial one left by a crash is removed first. `content` may be a function of the last line.
     """
-    with naming(path), locked_directory(path.parent):
+    with naming(path), locked_directory(path.parent) as directory:
+        is_new = not os.path.lexists(path)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "ab", buffering=0) as log:
+            if is_new and os.geteuid() == 0:
+                # A log that root begins in the service's folder must stay open to the service.
+                with suppress(OSError):
+                    os.fchown(descriptor, os.fstat(directory).st_uid, -1)
             content = content(last_line(descriptor)) if callable(content) else content
             size = os.fstat(descriptor).st_size
             whole = size - size % len(header) if header else _end_of_lines(descriptor, size)

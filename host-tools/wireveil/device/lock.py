@@ -9,6 +9,8 @@ from pathlib import Path
 
 from wireveil.common.errors import WireveilError
 
+_SYSTEM_DIRECTORY = Path("/run/wireveil")
+
 
 class DeviceBusyError(WireveilError):
     """Another process holds the device."""
@@ -18,7 +20,7 @@ def _directories() -> Iterator[Path]:
     if chosen := os.environ.get("WIREVEIL_RUNTIME_DIR"):
         yield Path(chosen)
         return
-    yield Path("/run/wireveil")
+    yield _SYSTEM_DIRECTORY
     if runtime := os.environ.get("XDG_RUNTIME_DIR"):
         yield Path(runtime, "wireveil")
     yield Path(f"/tmp/wireveil-{os.geteuid()}")
@@ -29,9 +31,11 @@ def _is_private(directory: Path) -> bool:
         status = directory.lstat()
     except OSError:
         return False
-    return (
-        stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o22
+    # Only root can have made that one, and given it to the service's user.
+    is_ours = status.st_uid == os.geteuid() or (
+        os.geteuid() == 0 and directory == _SYSTEM_DIRECTORY
     )
+    return stat.S_ISDIR(status.st_mode) and is_ours and not status.st_mode & 0o22
 
 
 def runtime_directories() -> Iterator[Path]:
@@ -53,7 +57,8 @@ class DeviceLock:
 
     def __init__(self, name: str, if_busy: str = "") -> None:
         self.name = name
-        self._file = (own_directory() / f"{name}.lock").open("w")
+        flags = os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW
+        self._file = os.fdopen(os.open(own_directory() / f"{name}.lock", flags, 0o600))
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
