@@ -7,6 +7,7 @@ new key is included only when it is set, so that sites on different releases sti
 import hmac
 import json
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 from msgspec import structs
@@ -24,6 +25,9 @@ _IN_THE_POOLS_KEY = {"prefix", "cipher", "key_file", "tweak"}
 _IN_OWNER_LENGTH = {"error_senders", "delegation"}
 # These change a box's speed or its memory, and no flow's endpoint.
 _LOCAL = {"engine", "flows", "per_subscriber", "learn_ms", "propagate"}
+
+# msgspec evaluates a class's annotations at each call, which takes longer than all the rest.
+_fields = cache(structs.fields)
 
 
 def _canonical(value: Any) -> Any:
@@ -48,7 +52,7 @@ def _canonical(value: Any) -> Any:
 
 def _settings(table: Table, released: int, left_out: Collection[str] = ()) -> list[Any]:
     """The first `released` keys are identified by position, and later ones by name."""
-    keys = [key for key in structs.fields(table) if key.name not in left_out]
+    keys = [key for key in _fields(type(table)) if key.name not in left_out]
     values = [_canonical(getattr(table, key.name)) for key in keys]
     later = zip(keys[released:], values[released:], strict=True)
     return values[:released] + [(k.name, v) for k, v in later if v != _canonical(k.default)]
