@@ -5,6 +5,7 @@ import io
 import json
 import random
 import time
+from functools import partial
 
 import pytest
 
@@ -18,6 +19,7 @@ from wireveil.config.load import load_config
 from wireveil.lispp.archive.audit import AuditLog
 from wireveil.lispp.archive.history import History, archives_of
 from wireveil.lispp.lookup import Question
+from wireveil.lispp.reveal.candidates import find_candidates
 from wireveil.lispp.reveal.table import Table
 
 IP, PORT = today(OLD)
@@ -31,10 +33,8 @@ def answers(site, content, zone=""):
     source = io.BufferedReader(
         io.BytesIO(content.encode() if isinstance(content, str) else content)
     )
-    history = History(config, archives_of(config))
-    Table(history, AuditLog(config, "reveal"), Question(b"", None), print).answer(
-        source, output, zone
-    )
+    find = partial(find_candidates, History(config, archives_of(config)), inbound=True)
+    Table(find, AuditLog(config, "reveal"), Question(b"", None), print).answer(source, output, zone)
     return list(csv.DictReader(io.StringIO(output.getvalue(), newline="")))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from wireveil.cli.apply import at_option
+from wireveil.cli.fleet_collect import collect_command
 from wireveil.cli.status import show_table
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.json_socket import Message
@@ -59,6 +60,9 @@ def fleet_command(context: click.Context) -> None:
     """Change and show the configuration that many sites share."""
     if given := context.default_map:
         context.default_map = dict.fromkeys(fleet_command.commands, given)
+
+
+fleet_command.add_command(collect_command)
 
 
 @fleet_command.command()

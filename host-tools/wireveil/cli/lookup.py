@@ -17,21 +17,24 @@ from msgspec.structs import replace
 from wireveil.cli.options import aes_rounds_option
 from wireveil.common import limits
 from wireveil.common.endpoint import Endpoint, format_endpoint, parse_packed
-from wireveil.common.errors import AmbiguousError, InputError, WireveilError
+from wireveil.common.errors import AmbiguousError, IncompleteError, InputError, WireveilError
+from wireveil.common.names import check_name
 from wireveil.common.options import config_option, is_given, json_option, note, parsed_by
 from wireveil.common.reading import open_text
-from wireveil.common.times import describe_epoch, format_time, parse_time, parse_zone
+from wireveil.common.times import describe_epoch, parse_time, parse_zone
+from wireveil.config.fleet import LookUpAddress
 from wireveil.config.load import load_for_look_ups
-from wireveil.lispp.archive.audit import AuditLog
+from wireveil.config.model import Config
+from wireveil.lispp.archive.audit import Asker, AuditLog
 from wireveil.lispp.archive.history import History, archives_of
 from wireveil.lispp.lookup import PROTOCOLS, Question
-from wireveil.lispp.reveal.candidates import TCP_OR_UDP, Candidate, Finding, find_candidates
-from wireveil.lispp.reveal.requests import parse_tolerance
+from wireveil.lispp.reveal.candidates import TCP_OR_UDP, Candidate, Finder, Finding, find_candidates
+from wireveil.lispp.reveal.requests import AUDITED, as_audited, parse_tolerance
 
 _LINES_AT_ONCE = 4096
 _MAX_NOTES = 20
 _PADDING = " \t\n\ufeff"  # Concatenated files have byte-order marks in the middle too.
-_AUDITED = ("endpoint", "protocol", "remote", "time", "tolerance")
+_FAILURES = {"refused": InputError, "incomplete": IncompleteError, "ambiguous": AmbiguousError}
 
 _PROTOCOL_CHOICE = click.Choice(list(PROTOCOLS), case_sensitive=False)
 _ECHO_HELP = "For icmp, the port is the echo's identifier."
@@ -70,6 +73,23 @@ zone_option = click.option(
 )
 
 
+def _parse_site(text: str) -> tuple[str, str]:
+    name, equals, address = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not NAME=ADDRESS; write it as west=192.0.2.1:9561")
+    return check_name(name.strip()), str(LookUpAddress.parse(address))
+
+
+site_option = click.option(
+    "--site",
+    "sites",
+    metavar="NAME=ADDRESS",
+    multiple=True,
+    callback=parsed_by(_parse_site),
+    help="In a fleet: a site that etcd cannot name, or another address for one.",
+)
+
+
 def _usual(proto: str, remote: Endpoint | None, at: int | None, tolerance: int = 0) -> Question:
     second = int(time.time()) if at is None else at
     return replace(Question.of(None, proto, remote), second=second, tolerance=tolerance)
@@ -102,7 +122,8 @@ def map_command(
     """
     config = load_for_look_ups(config_path)._replace(aes_rounds=aes_rounds)
     history = History(config, [] if at is None else archives_of(config))
-    _answer(history, endpoint, _usual(proto, remote, at), as_json)
+    find = partial(find_candidates, history, inbound=False)
+    _answer(find, endpoint, _usual(proto, remote, at), as_json)
 
 
 @click.command("reveal")
@@ -131,8 +152,10 @@ def map_command(
     metavar="FOLDER",
     type=Path,
     multiple=True,
-    help="Another site's archive, whose candidates are added. Give it once for each.",
+    help="Another site's archive, or a folder of them, whose candidates are added. It may be "
+    "repeated. With it, a fleet's sites are not asked.",
 )
+@site_option
 @click.option("--case", metavar="TEXT", help="A reference, for the audit log.")
 @aes_rounds_option
 @json_option
@@ -146,6 +169,7 @@ def reveal_command(
     tolerance: int,
     table: str | None,
     archives: tuple[Path, ...],
+    sites: list[tuple[str, str]],
     case: str | None,
     aes_rounds: int,
     as_json: bool,
@@ -154,22 +178,41 @@ def reveal_command(
     """Show the subscriber behind an endpoint seen outside, and log the request.
 
     With - for ENDPOINT, it reads one from each line. It exits 3 if there are several candidates.
+    In a fleet it asks every site, and exits 4 if one did not answer.
     """
     if (endpoint is None) == (table is None):
         raise click.UsageError("give one of ENDPOINT and --csv FILE")
+    if table is not None and (as_json or is_given("at")):
+        raise click.UsageError("with --csv, each row has its own time and the answer is CSV")
     config = load_for_look_ups(config_path)._replace(aes_rounds=aes_rounds)
-    history = History(config, archives_of(config, archives))
-    audit = AuditLog(config, "reveal", case)
+    if config.fleet and not archives:
+        find, audit = _in_fleet(config, sites, Asker.here(case))
+    elif sites:
+        raise click.UsageError("--site needs [fleet] in the configuration, and no --archive")
+    else:
+        history = History(config, archives_of(config, archives))
+        find = partial(find_candidates, history, inbound=True)
+        audit = AuditLog(config, "reveal", Asker.here(case))
     usual = _usual(proto or TCP_OR_UDP, remote, at, tolerance)
     if endpoint is not None:
-        _answer(history, endpoint, usual, as_json, audit, has_time=at is not None)
-    elif as_json or is_given("at"):
-        raise click.UsageError("with --csv, each row has its own time and the answer is CSV")
+        _answer(find, endpoint, usual, as_json, audit, has_time=at is not None)
     else:
-        _answer_table(history, audit, str(table), usual, zone or "")
+        _answer_table(find, audit, str(table), usual, zone or "")
 
 
-def _answer_table(history: History, audit: AuditLog, name: str, usual: Question, zone: str) -> None:
+def _in_fleet(
+    config: Config, named: list[tuple[str, str]], asker: Asker
+) -> tuple[Finder, AuditLog]:
+    from wireveil.fleet.lookups.asking import Sites, asker_credentials
+    from wireveil.fleet.lookups.roster import read_roster
+
+    credentials = asker_credentials(config)
+    sites = Sites(config, read_roster(config, named, note), credentials, asker)
+    more = {"certificate": str(credentials.identity), "sites": list(sites.listings)}
+    return sites.find, AuditLog(config, "reveal", asker, more)
+
+
+def _answer_table(find: Finder, audit: AuditLog, name: str, usual: Question, zone: str) -> None:
     from wireveil.lispp.reveal.table import Table
 
     problems = count(1)
@@ -178,7 +221,7 @@ def _answer_table(history: History, audit: AuditLog, name: str, usual: Question,
         if next(problems) <= _MAX_NOTES:
             note(f"{name}: {problem}")
 
-    table = Table(history, audit, usual, report)
+    table = Table(find, audit, usual, report)
     statuses = table.statuses
     output = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="", write_through=True)
     with ExitStack() as stack:
@@ -197,13 +240,16 @@ def _answer_table(history: History, audit: AuditLog, name: str, usual: Question,
     summary = ", ".join(
         f"{statuses[status]:,} {status}" for status in ("ok", "ambiguous", "refused")
     )
-    if statuses["refused"] or statuses["ambiguous"]:
-        raise (InputError if statuses["refused"] else AmbiguousError)(summary)
+    if statuses["incomplete"]:
+        summary += f", {statuses['incomplete']:,} incomplete"
+    for status, failure in _FAILURES.items():
+        if statuses[status]:
+            raise failure(summary)
     note(summary)
 
 
 def _answer(
-    history: History,
+    find: Finder,
     argument: str,
     usual: Question,
     as_json: bool,
@@ -213,16 +259,14 @@ def _answer(
 ) -> None:
     """Runs `reveal` if there is an audit log, and `map` otherwise."""
     inbound, ambiguous = audit is not None, 0
-    remote = format_endpoint(usual.remote, usual.remote_port) if usual.remote else None
     warned: set[str] = set()
-    circumstances = usual.protocol or None, remote, format_time(usual.second), usual.tolerance
+    unanswered: dict[str, None] = {}
     for places, questions in _batches(argument, usual):
         asked = [format_endpoint(question.address, question.port) for question in questions]
         if audit:
-            audit.add(_AUDITED, [(text, *circumstances) for text in asked])
-        findings = find_candidates(history, questions, inbound=inbound)
-        for place, text, finding in zip(places, asked, findings, strict=True):
-            for warning in finding.warnings if has_time else ():
+            audit.add(AUDITED, list(map(as_audited, questions)))
+        for place, text, finding in zip(places, asked, find(questions), strict=True):
+            for warning in finding.warnings if has_time or finding.unanswered else ():
                 if warning not in warned:
                     warned.add(warning)
                     note(f"warning: {warning}")
@@ -230,6 +274,7 @@ def _answer(
                 raise (WireveilError if finding.is_damage else InputError)(place + finding.error)
             if not has_time and any(candidate.epoch for candidate in finding.candidates):
                 raise InputError("keys rotate, so say when: add --at 2026-03-01T14:05:00Z")
+            unanswered |= dict.fromkeys(finding.unanswered)
             ambiguous += len(finding.candidates) > 1
             for one in finding.candidates:
                 shown = (
@@ -238,8 +283,13 @@ def _answer(
                 sys.stdout.write(shown + "\n")
                 if len(finding.candidates) > 1:
                     sys.stdout.flush()
-                    note(f"{place}{one.endpoint}: {one.reason}")
+                    note(f"{place}{one.endpoint}: {one.full_reason}")
         sys.stdout.flush()
+    if unanswered:
+        raise IncompleteError(
+            f"without an answer from {', '.join(unanswered)}, the true subscriber may be another; "
+            "ask again later, or look in a copy with --archive"
+        )
     if ambiguous:
         raise AmbiguousError(
             "there are several candidates; a closer time, --proto, or --remote with its port may "
@@ -291,4 +341,5 @@ def _record(asked: str, found: Candidate, inbound: bool, finding: Finding) -> di
         "archived": found.is_archived,
         "box": found.box,
         "warnings": list(finding.warnings),
+        **({"site": found.site, "unanswered": finding.unanswered} if found.site else {}),
     }

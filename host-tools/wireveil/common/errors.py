@@ -23,6 +23,12 @@ class AmbiguousError(WireveilError):
     exit_status = 3
 
 
+class IncompleteError(WireveilError):
+    """A look-up lacks the answer of some site."""
+
+    exit_status = 4
+
+
 def in_words(error: WireveilError | OSError) -> str:
     """The message for the user, without an OSError's errno and quotes."""
     if not isinstance(error, OSError):

@@ -72,6 +72,9 @@ PIN_LOG = Limit("a pin log", 64 * _GIB, "bytes", "restore it from a backup")
 
 FLEET_VERSION = Limit("a fleet's version, with its lists", 128 * _MIB, "bytes", "merge prefixes")
 FLEET_RECORD = Limit("the index of a fleet's versions", 700 * _KIB, "bytes", "use fewer lists")
+LOOK_UP_MESSAGE = Limit("a message to or from a site", 16 * _MIB, "bytes", "ask for less at once")
+SITE_SILENCE = Limit("a site's silence in a look-up", 5, "seconds", "check the site")
+SITE_WORK = Limit("a site's work on a look-up", 600, "seconds", "ask for less at once")
 
 PROFILE = Limit("a tunnel's profile", 64 * _KIB, "bytes", _WRONG_FILE)
 PROFILE_POLICIES = Limit("a profile's policies", 256, "entries", "merge networks or ports")

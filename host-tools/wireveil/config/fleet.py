@@ -42,6 +42,7 @@ class Fleet(Struct, frozen=True, forbid_unknown_fields=True):
     site: Name | None = None
     certificate: str | None = None
     operator: str | None = None
+    lookup: str | None = None
     listen: LookUpAddress | None = None
     name: Name = Name("wireveil")
     drain: Literal["never", "behind", "in-doubt"] = "never"
@@ -56,6 +57,10 @@ class Fleet(Struct, frozen=True, forbid_unknown_fields=True):
                 f'{remote} is not on loopback, so add certificate = "..."; make one with '
                 "`wireveil certs --site NAME`"
             )
+        if self.listen and not self.certificate:
+            raise ValueError('look-ups use mutual TLS, so `listen` needs certificate = "..."')
+        if self.listen and (self.listen.host in ("0.0.0.0", "::") or not self.listen.port):
+            raise ValueError("others are told to ask at `listen`, so give an address of this box")
 
 
 class Origin(NamedTuple):

@@ -25,7 +25,7 @@ def own_files(config: Config) -> Iterator[Path]:
         *(table.key_file for tables in (config.pools, config.feeds) for table in tables),
         *(table.file for table in config.list_tables),
         *(name for section in config.sections for name in section.own_files(config)),
-        *((config.fleet.certificate, config.fleet.operator) if config.fleet else ()),
+        *((fleet.certificate, fleet.operator, fleet.lookup) if (fleet := config.fleet) else ()),
     )
     yield config.path
     yield from (config.file(name) for name in names if name)

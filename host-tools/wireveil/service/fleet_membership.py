@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from wireveil.common.json_socket import Message
+from wireveil.service.look_up_port import LookUpPort
 
 if TYPE_CHECKING:
     from wireveil.service.fleet_member import Device, Member
@@ -22,6 +23,7 @@ class Membership:
     def __init__(self, device: "Device", status: Callable[[], Message]) -> None:
         self._device, self._status = device, status
         self.member: Member | None = None
+        self._look_ups = LookUpPort(lambda: device.key_manager.keyring.config)
         self._is_starting, self._retry_at = True, 0.0
 
     @property
@@ -48,6 +50,7 @@ class Membership:
         coming = self._device.scheduler.newest.config.fleet
         if not (fleet and coming and fleet.name == coming.name):
             fleet = None
+        self._look_ups.follow(fleet)
         if self.member and self.member.settings != fleet:
             self.member.leave()
             self.member = None
@@ -60,6 +63,7 @@ class Membership:
         return self.member.status() if self.member else None
 
     def close(self) -> None:
+        self._look_ups.close()
         if self.member:
             self.member.close()
         self.member = None

@@ -3,10 +3,12 @@
 import os
 import pwd
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Self
 
 import msgspec
+from msgspec.structs import asdict
 
 from wireveil.common.errors import WireveilError
 from wireveil.common.files import append
@@ -17,19 +19,32 @@ from wireveil.config.own_files import audit_log
 FORMAT = 1
 
 
-class AuditLog:
-    def __init__(self, config: Config, command: str, case: str | None = None) -> None:
-        self._path = audit_log(config)
+class Asker(msgspec.Struct, frozen=True):
+    user: str
+    sudo_user: str | None
+    case: str | None
+
+    @classmethod
+    def here(cls, case: str | None = None) -> Self:
         user = str(os.getuid())
         with suppress(KeyError):
             user = pwd.getpwuid(os.getuid()).pw_name
-        self._asker = {
-            "user": user,
-            "sudo_user": os.environ.get("SUDO_USER"),
-            "command": command,
-            # An argument need not be UTF-8.
-            "case": case and os.fsencode(case).decode(errors="replace"),
-        }
+        # An argument need not be UTF-8.
+        case = case and os.fsencode(case).decode(errors="replace")
+        return cls(user, os.environ.get("SUDO_USER"), case)
+
+
+class AuditLog:
+    def __init__(
+        self,
+        config: Config,
+        command: str,
+        asker: Asker | None = None,
+        more: Mapping[str, object] | None = None,
+    ) -> None:
+        """`more` has further fields for each line."""
+        self._path = audit_log(config)
+        self._asker = {**asdict(asker or Asker.here()), "command": command, **(more or {})}
 
     def add(self, columns: Sequence[str], requests: Sequence[Sequence[object]]) -> None:
         """Call it before answering any of the requests."""

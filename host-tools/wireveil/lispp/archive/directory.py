@@ -1,7 +1,7 @@
 """The archive's directory: its journal, and the files that the journal names."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,6 +111,12 @@ class Archive:
             {outcome.period: outcome for outcome in (*heads, *ended)},
             any(each.serial > serial or each.period not in periods for each in heads),
         )
+
+    def files_of(self, records: Iterable[Record]) -> set[str]:
+        """The names of the files that those periods need."""
+        periods = [r for r in records if isinstance(r, Intent | Format1Period)]
+        names = {name for each in periods for name in (each.pins, each.basis.config) if name}
+        return names.union(self.lists.files_of(each.basis.lists for each in periods))
 
     def destroy(self, choose_expired: Callable[[Contents], set[Intent | Format1Period]]) -> None:
         """Removes the chosen periods, and the files that no remaining period needs."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wireveil.common.errors import InputError
 from wireveil.common.times import EARLIEST, LATEST
-from wireveil.config.load import parse_config, parse_unchecked, parse_with_lists
+from wireveil.config.load import load_config, parse_config, parse_unchecked, parse_with_lists
 from wireveil.config.model import Config
 from wireveil.config.own_files import archive_directory
 from wireveil.keys.keyring import Keyring
@@ -27,20 +27,33 @@ _HEAD_LAG_SECONDS = 3
 _FEW_PREFIXES = 50_000
 
 
+def _archives_in(path: Path) -> list[Path]:
+    """It is an archive, or a folder of them. An empty one is a site that is yet to be copied."""
+    if Archive(path).journal.exists():
+        return [path]
+    folders = sorted(each for each in path.glob("[!.]*") if each.is_dir())
+    if not any(Archive(each).journal.exists() for each in folders):
+        raise InputError(f"{path} is not an archive: it has no {Archive(path).journal.name}")
+    return folders
+
+
 def archives_of(config: Config, named: Sequence[Path] = ()) -> list[Archive]:
     """The named archives, and the configuration's own unless it is missing and some are named."""
-    for path in named:
-        if not Archive(path).journal.exists():
-            raise InputError(f"{path} is not an archive: it has no {Archive(path).journal.name}")
+    named = [archive for path in named for archive in _archives_in(path)]
     own = archive_directory(config)
     paths = [own, *named] if own.exists() or not named else named
     return [Archive(path) for path in {path.resolve(): path for path in paths}.values()]
 
 
 class History:
-    def __init__(self, present: Config, archives: Sequence[Archive]) -> None:
-        """With no archives, every answer comes from the present configuration."""
-        self._present, self.archives = present, archives
+    def __init__(
+        self, present: Config, archives: Sequence[Archive], *, guesses: bool = True
+    ) -> None:
+        """With no archives, every answer comes from the present configuration.
+
+        Without `guesses`, it answers as if some other archive covered every time.
+        """
+        self._present, self.archives, self._guesses = present, archives, guesses
         self._config = cache(self._read_config)
         self._lookup = lru_cache(maxsize=8)(self._open_lookup)
         self._pin_log = lru_cache(maxsize=2)(PinLog)
@@ -51,7 +64,7 @@ class History:
         contents = {archive: archive.read() for archive in self.archives}
         self.spans = [span for each in contents.items() for span in spans_of(*each)]
         timeless = Span(EARLIEST, LATEST, None, follows_clock=True)
-        self.timeline = Timeline(self.spans or [timeless], self._config_of)
+        self.timeline = Timeline(self.spans or [timeless], self._config_of, self._guesses)
         outcomes = (outcome for each in contents.values() for outcome in each.outcomes.values())
         self._fresh_heads = [
             outcome.known_until
@@ -93,6 +106,11 @@ class History:
             "no flow was pinned, or that log is lost"
         )
 
+    def site_of(self, period: Period | None) -> str | None:
+        """Its name in the fleet that it then belonged to."""
+        fleet = self._config_of(period).fleet
+        return fleet.site if fleet and period else None
+
     def _config_of(self, period: Period | None) -> Config:
         return self._config(*_source(period))
 
@@ -106,7 +124,9 @@ class History:
         config = self._config(archive, basis)
         if archive is None or basis is None:
             if config.list_tables and not config.lists:
-                return parse_config(config.text, config.path)._replace(aes_rounds=config.aes_rounds)
+                path = config.path
+                whole = load_config(path) if config.fleet else parse_config(config.text, path)
+                return whole._replace(aes_rounds=config.aes_rounds)
             return config
         if config.list_tables:
             config = parse_with_lists(config.text, config.path, archive.lists.read(basis.lists))

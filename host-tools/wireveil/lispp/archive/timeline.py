@@ -21,8 +21,10 @@ class Segment(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, spans: Iterable[Span], config_of: Callable[[Period | None], Config]) -> None:
-        self._config_of = config_of
+    def __init__(
+        self, spans: Iterable[Span], config_of: Callable[[Period | None], Config], guesses: bool
+    ) -> None:
+        self._config_of, self._guesses = config_of, guesses
         self._spans = sorted(spans, key=lambda span: span.first)
         self._firsts = [span.first for span in self._spans]
         self._reach = list(accumulate((span.end for span in self._spans), max))
@@ -61,7 +63,7 @@ class Timeline:
         found = [self._segment(span, second) for span in spans]
         first = max(first, *(segment.first for segment in found))
         end = min(end, *(segment.end for segment in found))
-        if not all(span.is_guess for span in spans):
+        if not (self._guesses and all(span.is_guess for span in spans)):
             # Another archive covers this time. A gap between two runs of this one means that no
             # traffic crossed it; before its first run and after its last, it cannot tell.
             found = [

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -33,9 +33,18 @@ class Candidate(Struct, gc=False):
     box: str | None
     is_archived: bool
     is_then: bool  # at the time asked, rather than at another within the tolerance
+    site: str | None = None  # in a fleet
+
+    @property
+    def unlikeliness(self) -> tuple[bool, bool]:
+        return not self.is_then, self.rule != "pinned"
+
+    @property
+    def full_reason(self) -> str:
+        return f"site {self.site}: {self.reason}" if self.site else self.reason
 
 
-class Finding(Struct, gc=False):
+class Finding(Struct, gc=False, omit_defaults=True):
     """With an error it has no candidates, since the list might be incomplete."""
 
     candidates: list[Candidate]
@@ -45,9 +54,14 @@ class Finding(Struct, gc=False):
     # The endpoint itself, for each time when it was in no pool.
     of_no_pool: tuple[Candidate, ...] = ()
     warnings: dict[str, None] = field(default_factory=dict)  # why the true answer may be missing
+    has_guess: bool = False  # For some of the time, no archive has a box running.
+    unanswered: tuple[str, ...] = ()  # the sites of a fleet whose candidates are missing
 
     def refuse(self, error: WireveilError) -> None:
         self.error, self.is_damage = str(error), not isinstance(error, InputError)
+
+
+Finder = Callable[[Sequence[Question]], Iterator[Finding]]
 
 
 def find_candidates(
@@ -82,7 +96,7 @@ def find_candidates(
                     searches[segment] += asked
             for segment, asked in searches.items():
                 _search(history, segment, asked, inbound)
-            yield from map(_concluded, findings)
+            yield from map(concluded, findings)
             findings, searches, groups, load = [], defaultdict(list), {}, 0
 
 
@@ -92,15 +106,14 @@ def _by_protocol(question: Question) -> tuple[Question, ...]:
     return replace(question, protocol="tcp"), replace(question, protocol="udp")
 
 
-def _concluded(finding: Finding) -> Finding:
-    # A box that had it both ways was gaining or losing the pool. Another box may never have had it.
-    if finding.of_no_pool:
+def concluded(finding: Finding) -> Finding:
+    # A box that had it both ways was gaining or losing the pool. Another box may never have had it,
+    # but a site of a fleet should have, and so it let the subscriber's own address through.
+    if finding.of_no_pool and finding.candidates:
         boxes = {candidate.box for candidate in finding.candidates}
-        finding.candidates += (each for each in finding.of_no_pool if each.box in boxes)
+        finding.candidates += (c for c in finding.of_no_pool if c.site or c.box in boxes)
     if finding.error or len(finding.candidates) != 1:
-        likeliest_first = sorted(
-            finding.candidates, key=lambda c: (not c.is_then, c.rule != "pinned")
-        )
+        likeliest_first = sorted(finding.candidates, key=lambda each: each.unlikeliness)
         distinct: dict[str, Candidate] = {}
         for candidate in [] if finding.error else likeliest_first:
             distinct.setdefault(candidate.endpoint, candidate)
@@ -121,22 +134,31 @@ def _search(
         if segment.is_candidate:
             pins, doubt = history.pins(segment, inbound)
             warnings |= dict.fromkeys(filter(None, [doubt]))
-            _Search(segment, history.lookup(segment), pins, inbound, bool(warnings)).run(asked)
+            lookup, site = history.lookup(segment), history.site_of(span.period)
+            _Search(segment, lookup, pins, site, inbound, bool(warnings)).run(asked)
     except WireveilError as error:
         for _, finding in asked:
             finding.refuse(error)
     for _, finding in asked if warnings else ():
         finding.warnings |= warnings
+    for _, finding in asked if span.is_guess and segment.is_candidate else ():
+        finding.has_guess = True
 
 
 class _Search:
     """A search within one segment, and so with one set of keys and pins."""
 
     def __init__(
-        self, segment: Segment, lookup: Lookup, pins: PinLog | None, inbound: bool, in_doubt: bool
+        self,
+        segment: Segment,
+        lookup: Lookup,
+        pins: PinLog | None,
+        site: str | None,
+        inbound: bool,
+        in_doubt: bool,
     ) -> None:
         self._segment, self._lookup, self._pins = segment, lookup, pins
-        self._inbound, self._in_doubt = inbound, in_doubt
+        self._site, self._inbound, self._in_doubt = site, inbound, in_doubt
         period = segment.span.period
         self._box, self._is_archived = period.box if period else None, period is not None
         where = f" on {self._box}" if self._box else ""
@@ -172,7 +194,7 @@ class _Search:
         reason = f"the keys and configuration in force at {when}{self._where}{condition}"
         endpoint = format_endpoint(fate.address, fate.port)
         how = question.protocol, fate.reason.name, reason, fate.epoch
-        candidate = Candidate(endpoint, *how, self._box, self._is_archived, is_then)
+        candidate = Candidate(endpoint, *how, self._box, self._is_archived, is_then, self._site)
         if unmapped := fate.why_unmapped(question):
             finding.unmapped = unmapped
             finding.of_no_pool += (candidate,) * (fate.pool is None)
@@ -209,10 +231,12 @@ class _Search:
                 other_port = question.port if is_portless or port is None else pin.other_port
                 endpoint = format_endpoint(pin.other, other_port)
                 how = question.protocol, "pinned", reason, fate.epoch
-                finding.candidates.append(Candidate(endpoint, *how, self._box, True, is_then))
+                candidate = Candidate(endpoint, *how, self._box, True, is_then, self._site)
+                finding.candidates.append(candidate)
                 # A flow that was displaced just as the period ended may belong to the next period.
                 is_own = not (pin.displaced and self._logs_its_end)
                 is_own = is_own or latest < segment.end or earliest < segment.end - 1
-                is_throughout = pin.first + most <= first and last < pin.last + math.floor(least)
+                since, until = pin.first + pin.doubt + most, pin.last + math.floor(least)
+                is_throughout = since <= first and last < until
                 is_settled |= is_exact and is_own and is_throughout
         return is_settled

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import dropwhile
 from operator import itemgetter
 
 from wireveil.common import limits
-from wireveil.common.endpoint import parse_packed
+from wireveil.common.endpoint import format_endpoint, parse_packed
 from wireveil.common.errors import InputError
-from wireveil.common.times import parse_time, parse_zone
+from wireveil.common.times import format_time, parse_time, parse_zone
 from wireveil.config.values import Duration
 from wireveil.lispp.lookup import PROTOCOLS, Question
 from wireveil.lispp.reveal.csv_reader import Row, is_blank
+
+AUDITED = ("endpoint", "protocol", "remote", "time", "tolerance")
 
 _OURS, _THEIRS = "(?:source|src|client|public|outside)", "(?:remote|destination|dest|dst|server)"
 _ADDRESS = "(?:ip|address|addr|ipaddress|ipaddr|endpoint)"
@@ -36,6 +39,15 @@ _SPREADSHEET_POINT = re.compile(r"(?<=[0-9])[.,]0$")
 _TIME_LIKE = re.compile(r"[0-9]{4}-[0-9]{2}-|[0-9]{4}:[0-9]{2}:[0-9]{2} |^ *[0-9]{10}")
 # Takes in anything that looks like an offset, so that a malformed one is refused.
 _ZONE_IN_TITLE = re.compile(r"(?:UTC|GMT)(?: *[^\w\s]? *[0-9][0-9:.,]*| *[+-])?")
+_format_time = lru_cache(maxsize=1)(format_time)
+
+
+def as_audited(question: Question) -> tuple[object, ...]:
+    """Under the columns of AUDITED."""
+    endpoint = format_endpoint(question.address, question.port)
+    remote = format_endpoint(question.remote, question.remote_port) if question.remote else None
+    time = _format_time(question.second)
+    return endpoint, question.protocol or None, remote, time, question.tolerance
 
 
 def parse_tolerance(text: str) -> int:

@@ -11,9 +11,8 @@ from typing import TextIO
 from wireveil.common.errors import InputError
 from wireveil.common.times import Epoch, format_time
 from wireveil.lispp.archive.audit import AuditLog
-from wireveil.lispp.archive.history import History
 from wireveil.lispp.lookup import Question
-from wireveil.lispp.reveal.candidates import Candidate, Finding, find_candidates
+from wireveil.lispp.reveal.candidates import Candidate, Finder, Finding
 from wireveil.lispp.reveal.csv_reader import TOP_ROWS, CsvReader, Row, is_blank
 from wireveil.lispp.reveal.requests import RequestReader, find_header
 from wireveil.lispp.reveal.spreadsheet import as_text
@@ -29,7 +28,7 @@ def _interval(epoch: Epoch | None) -> tuple[str, str]:
 
 
 def _cells(candidate: Candidate, caveats: str) -> Row:
-    return [candidate.rule, *_interval(candidate.epoch), candidate.reason + caveats]
+    return [candidate.rule, *_interval(candidate.epoch), candidate.full_reason + caveats]
 
 
 def _batches(rows: Iterable[Row], first: int) -> Iterator[dict[int, Row]]:
@@ -50,7 +49,7 @@ def _batches(rows: Iterable[Row], first: int) -> Iterator[dict[int, Row]]:
     yield batch
 
 
-def _find_each(history: History, reader: RequestReader, rows: Iterable[Row]) -> Iterator[Finding]:
+def _find_each(find: Finder, reader: RequestReader, rows: Iterable[Row]) -> Iterator[Finding]:
     questions = []
     refusals: list[Finding | None] = []
     for row in rows:
@@ -59,16 +58,16 @@ def _find_each(history: History, reader: RequestReader, rows: Iterable[Row]) -> 
             refusals.append(None)
         except ValueError as error:
             refusals.append(Finding([], str(error)))
-    found = find_candidates(history, questions, inbound=True)
+    found = find(questions)
     return (refusal or next(found) for refusal in refusals)
 
 
 class Table:
     def __init__(
-        self, history: History, audit: AuditLog, usual: Question, report: Callable[[str], None]
+        self, find: Finder, audit: AuditLog, usual: Question, report: Callable[[str], None]
     ) -> None:
         """`usual` holds the defaults for what a row leaves out."""
-        self._history, self._audit, self._usual, self._report = history, audit, usual, report
+        self._find, self._audit, self._usual, self._report = find, audit, usual, report
         self.statuses: Counter[str] = Counter()
         self.warnings: Counter[str] = Counter()
 
@@ -80,13 +79,15 @@ class Table:
         writer.writerow(as_text([*header, *ADDED_COLUMNS]))
         for batch in _batches(chain(top[first:], rows), first + 1):
             self._audit.add(header, list(batch.values()))
-            findings = _find_each(self._history, reader, batch.values())
+            findings = _find_each(self._find, reader, batch.values())
             for (number, row), finding in zip(batch.items(), findings, strict=True):
                 for added in self._describe(finding, number):
                     writer.writerow(as_text(reader.fitted(row) + added))
 
     def _describe(self, finding: Finding, row_number: int) -> list[Row]:
         status = "refused" if finding.error else "ambiguous" if finding.candidates[1:] else "ok"
+        if finding.unanswered and not finding.error:
+            status = "incomplete"
         self.statuses[status] += 1
         caveats = ""
         for warning in finding.warnings:

@@ -1,0 +1,1 @@
+"""Look-ups that ask every site, and the collection of their archives."""
