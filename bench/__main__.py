@@ -24,6 +24,7 @@ BENCHMARKS = (
     "rewrite",
     "privacy",
     "keys",
+    "peers",
     "restart",
     "model",
     "esp",

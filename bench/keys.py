@@ -48,7 +48,7 @@ _SPELLINGS = (
 Records = NDArray[np.uint8]
 
 
-def _flows(count: int, seed: int) -> Records:
+def random_flows(count: int, seed: int) -> Records:
     """pcap records of 64-byte TCP frames, from any subscriber to one of 65,536 servers."""
     frame = bytes.fromhex(
         "020000000002 020000000001 0800 4500003200000000400600 00 c6336400 cb000000"
@@ -61,7 +61,7 @@ def _flows(count: int, seed: int) -> Records:
     return records
 
 
-def _pass(box: InMemoryBox, records: Records) -> float:
+def rate_in_memory(box: InMemoryBox, records: Records) -> float:
     """Returns millions of packets a second. As from a port, each burst is in the cache."""
     buffer = np.empty((1024, _RECORD_BYTES), np.uint8)
     seconds = 0.0
@@ -114,7 +114,7 @@ def _on_the_nic(
 
 def _rates(directory: Path, config: Path) -> Iterator[Result]:
     steady = _box(_config(directory, _POOL, 'rotation = "hard-cut"'), _DRAINING)
-    pinned, fresh = _flows(MILLION + 5000, 1), _flows(MILLION, 2)
+    pinned, fresh = random_flows(MILLION + 5000, 1), random_flows(MILLION, 2)
     mixed = np.where(np.random.default_rng(3).random((MILLION, 1)) < 0.5, pinned[:MILLION], fresh)
     box = _box(config, _ROTATION - _DAY / 2)
     empty = _on_the_nic(directory, box, steady, fresh)
@@ -122,7 +122,7 @@ def _rates(directory: Path, config: Path) -> Iterator[Result]:
 
     box.advance(_ROTATION - 60)
     os.sched_setaffinity(0, [CORE])
-    learning = _pass(box, pinned), _pass(steady, pinned)
+    learning = rate_in_memory(box, pinned), rate_in_memory(steady, pinned)
     yield Result.of("in memory, learning a million flows", "Mpps", [learning])
     box.advance(_ROTATION)
     box.advance(_DRAINING)
@@ -132,7 +132,9 @@ def _rates(directory: Path, config: Path) -> Iterator[Result]:
         "memory of a million pins", "MB", [(_megabytes(box) - _megabytes(steady), 100)], _LIMIT
     )
     for case, records in (("all pinned", pinned), ("half pinned", mixed), ("none pinned", fresh)):
-        turns = by_turns(partial(_pass, box, records), partial(_pass, steady, records), 9)
+        turns = by_turns(
+            partial(rate_in_memory, box, records), partial(rate_in_memory, steady, records), 9
+        )
         yield Result.of(f"in memory, a million flows, {case}", "Mpps", turns, _HALF)
     for case, records in (("all pinned", pinned), ("half pinned", mixed)):
         turns = _on_the_nic(directory, box, steady, records)

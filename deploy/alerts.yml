@@ -27,6 +27,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.instance }} has been drained for an hour; `wireveil status` says why"
+      - alert: WireveilFailoverUnsafe
+        expr: wireveil_failover_safe == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Open flows would not outlive a failure of {{ $labels.instance }}; `wireveil status` says why"
       - alert: WireveilSitesDisagree
         expr: max(wireveil_fingerprint) != min(wireveil_fingerprint)
         for: 3m
@@ -119,7 +125,7 @@ groups:
         expr: increase(wireveil_write_failures_total[1h]) > 0
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.instance }} cannot write its archive or seed, and so keeps no pins"
+          summary: "{{ $labels.instance }} cannot write its archive or seed, and so may lose its pins"
       - alert: WireveilReloadRefused
         expr: wireveil_reload_ok == 0
         labels: {severity: ticket}

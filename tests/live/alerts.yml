@@ -99,3 +99,15 @@ tests:
           - exp_labels: {severity: page, instance: a, port: inside}
             exp_annotations:
               summary: The inside link of a is down
+  # A peer's restart is no cause for an alert, and its absence is.
+  - interval: 1m
+    input_series:
+      - {series: 'wireveil_failover_safe{instance="a"}', values: 1 0 1 0x8}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: WireveilFailoverUnsafe}
+      - eval_time: 9m
+        alertname: WireveilFailoverUnsafe
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations:
+              summary: Open flows would not outlive a failure of a; `wireveil status` says why

@@ -175,7 +175,8 @@ def test_metrics_are_on_loopback_and_feed_every_alert(site, network, tmp_path):
     assert samples["wireveil_pool_active_subscribers", POOLS[4]] == 1
     assert set(re.findall(r"(?:198\.51\.100|2001:db8)[\w.:/]*", text)) == set(POOLS.values())
     alerts = ROOT / "deploy/alerts.yml"
-    used = re.findall(r"wireveil_(?!fleet_)\w+", alerts.read_text())  # tests/fleet has the rest.
+    # tests/fleet and test_peers.py have the rest.
+    used = re.findall(r"wireveil_(?!fleet_|failover_)\w+", alerts.read_text())
     assert set(used) <= {key[0] for key in samples}
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     subprocess.run(["promtool", "check", "rules", alerts], check=True)

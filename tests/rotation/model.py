@@ -43,19 +43,20 @@ class Flows:
         return [newest, *self._chance.sample(self._open, count - 1)]
 
 
-def reconfigure(site, chance, rotate, learn_ms=200):
+def reconfigure(site, chance, rotate, learn_ms=200, pins=""):
     """Often the same mapping as before, and sometimes another, or another table of pins."""
     flows = chance.choice([4096, 4096, 4096, 2048])
     return site.configure(
         SMALL_POOL,
-        top=f"# {chance.random()}\n[pins]\nguard_ms = 0\nlearn_ms = {learn_ms}\nflows = {flows}\n",
+        top=f"# {chance.random()}\n[pins]\nguard_ms = 0\nlearn_ms = {learn_ms}\nflows = {flows}\n"
+        + pins,
         keys={"rotate": f"{rotate}s"},
         cipher=chance.choice(["ff3-1", "ff3-1", "ff3-1", "ff1"]),
         exempt=chance.choice([[], [], [], HOSTS[:1]]),
     )
 
 
-def move(site, chance, rotate, learn_ms):
+def move(site, chance, rotate, learn_ms, pins=""):
     """Nearly always another mapping, with the usual table of pins."""
     settings = chance.choice(
         [
@@ -71,7 +72,7 @@ def move(site, chance, rotate, learn_ms):
     )
     return site.configure(
         {"prefix": SMALL_POOL, "exempt": chance.sample(HOSTS, chance.randrange(5)), **settings},
-        top=f"[pins]\nguard_ms = 0\nlearn_ms = {learn_ms}\nflows = 4096\n",
+        top=f"[pins]\nguard_ms = 0\nlearn_ms = {learn_ms}\nflows = 4096\n{pins}",
         keys={"rotate": f"{rotate}s"},
     )
 

@@ -88,11 +88,26 @@ receive(struct importer *importer, const struct wv_pin_record *record,
     return true;
 }
 
+static size_t
+number_of(const struct importer *importer, uint32_t at)
+{
+    return (at - importer->table.control.entries) / WV_PIN_WORDS;
+}
+
 static uint8_t *
 marks_of(const struct importer *importer, uint32_t at)
 {
-    return &importer->job
-                ->marks[(at - importer->table.control.entries) / WV_PIN_WORDS];
+    return &importer->job->marks[number_of(importer, at)];
+}
+
+/* Every peer hears from the record's source, so it is no news to them. */
+static void
+note_as_told(struct importer *importer, const struct arrival *arrival,
+             uint32_t at)
+{
+    importer->job->told[number_of(importer, at)] = (struct wv_pin_told){
+        wv_pin_word(&importer->worker, at + WV_PIN_AT_STATE),
+        arrival->pin.used, arrival->record->clock_mask};
 }
 
 /* How much later the arrival's last packet was than that of a pin here. */
@@ -121,6 +136,11 @@ merge(struct importer *importer, const struct arrival *arrival, uint32_t at)
                                     false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
     if (!wv_pin_word(&importer->worker, mask_at))
         wv_pin_set(&importer->worker, mask_at, arrival->record->clock_mask);
+    /* Otherwise two boxes could tell each other of their difference for ever.
+     */
+    if (used == theirs &&
+        wv_pin_word(&importer->worker, mask_at) == arrival->record->clock_mask)
+        note_as_told(importer, arrival, at);
 }
 
 /* Other pins, at `rivals`, have one or both of its ends. The pin with the
@@ -191,9 +211,10 @@ place(struct importer *importer, const struct arrival *arrival)
     else if (rivals[0])
         merge(importer, arrival, rivals[0]);
     else if (at)
-        importer->job->added++;
+        note_as_told(importer, arrival, at);
     else
         importer->job->without_room++;
+    importer->job->added += at != 0;
     return at;
 }
 

@@ -2,7 +2,7 @@
  *
  * Pins as they are stored and sent: the export from one table, and the import
  * into another. A record depends on no table's size, hash or clock.
- * docs/operating/failover.md has the format. */
+ * docs/operating/peers.md has the format. */
 #ifndef WV_PINS_RECORDS_H
 #define WV_PINS_RECORDS_H
 
@@ -60,6 +60,7 @@ struct wv_pin_import {
     uint32_t now;        /* The Unix second of the table's clock. */
     uint32_t heard;      /* If not 0, the Unix second of the last export. */
     uint8_t *marks;      /* The sweep's. */
+    struct wv_pin_told *told; /* To peers, who need no echo of a record. */
     /* If set, the device runs the mapping in force, and the pins that differ
      * from it are marked for the log. */
     uint32_t is_live;

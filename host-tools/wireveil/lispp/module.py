@@ -7,6 +7,7 @@ from typing import ClassVar
 from wireveil.common.errors import InputError
 from wireveil.config.lists import describe_list
 from wireveil.config.model import AES_128_ROUNDS, Config, Pool, Problem
+from wireveil.config.peers import PeersTable
 from wireveil.device.bank import BankContents
 from wireveil.device.module import Module, Part, Rows, Status, Use, used_modules
 from wireveil.device.registers import Registers
@@ -60,11 +61,21 @@ def _keys(status: Status) -> str:
 class Lispp(Module, frozen=True):
     enabled_by: ClassVar[str] = "[[pool]]"
 
+    peers: PeersTable | None = None
+
     def is_used(self, config: Config) -> bool:
         return bool(config.pools)
 
     def problems(self, config: Config) -> Iterable[Problem]:
-        return rules.problems(config)
+        yield from rules.problems(config)
+        yield from self.peers.problems() if self.peers else ()
+
+    def own_files(self, config: Config) -> Iterable[str | None]:
+        return [self.peers.certificate] if self.peers else []
+
+    def refuse_change(self, running: Config, new: Config) -> None:
+        if self.peers != running.section(Lispp).peers:
+            raise new.error("peers", "it cannot change while the device runs; restart")
 
     def refuse(self, config: Config, use: Use) -> None:
         if use != "offline" and config.aes_rounds < AES_128_ROUNDS and not config.insecure:
@@ -106,6 +117,10 @@ class Lispp(Module, frozen=True):
             yield f"keys: {_keys(status)}"
         if status["aes_rounds"] < AES_128_ROUNDS:
             yield f"INSECURE: AES has only {status['aes_rounds']} rounds"
+        if peers := status.get("peers"):
+            yield f"failover: {'safe' if status['failover_safe'] else 'NOT SAFE'}"
+            for peer in peers:
+                yield f"  {peer['peer']} ({peer['address']}): {peer['problem'] or 'the same pins'}"
         yield status["pools"]
 
 

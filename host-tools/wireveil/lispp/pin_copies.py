@@ -9,7 +9,7 @@ from weakref import WeakSet
 from wireveil.common.clock import Clock
 from wireveil.lispp.pin_file import PinFile
 from wireveil.lispp.pin_stream import FRAME_ENTRIES, Feed, Terms
-from wireveil.lispp.pin_table import PinTable
+from wireveil.lispp.pin_table import Audience, PinTable
 
 _log = logging.getLogger(__name__)
 
@@ -21,6 +21,8 @@ class PinCopies:
         self._clock = clock
         self.terms = Terms()
         self.failures = 0
+        self.has_peers = False  # If so, a first pass is not followed by the same pins as news.
+        self.tables = 0  # Goes up when the table is replaced, or its clock means another time.
         self._table: PinTable | None = None
         self._zero = 0
         self._file: PinFile | None = None
@@ -36,6 +38,7 @@ class PinCopies:
                 self._file.remove()
             self._file = PinFile(path, self._clock)
         if table is not self._table or zero != self._zero:
+            self.tables += 1
             self._file.start_again()
             for feed in self._feeds:
                 feed.rewind()
@@ -69,12 +72,14 @@ class PinCopies:
         if not ((table := self._table) and self._file):
             return
         used, now = table.entries_used(), self._zero + table.control.second
-        feeds = self._file.feed, *self._feeds
+        audiences = {Audience.RECORD: [self._file.feed], Audience.PEERS: list(self._feeds)}
         for first in range(0, used, FRAME_ENTRIES):
             entries = range(first, min(first + FRAME_ENTRIES, used))
-            if changes := table.export(entries, now, changes=True):
-                for feed in feeds:
-                    feed.add(changes, table.control.capacity)
+            for audience, feeds in audiences.items():
+                is_wanted = feeds or self.has_peers
+                if is_wanted and (changes := table.export(entries, now, audience)):
+                    for feed in feeds:
+                        feed.add(changes, table.control.capacity)
         self._is_due = True  # Even with no change: the record says how long it was true.
 
     def save(self) -> float:

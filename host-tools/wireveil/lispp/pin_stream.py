@@ -1,6 +1,6 @@
 """A table's pins as a stream of frames: all of them at first, and then the changes.
 
-A box's own record and its peers get the same stream; docs/operating/failover.md has the format.
+A box's own record and its peers get the same stream; docs/operating/peers.md has the format.
 """
 
 import struct

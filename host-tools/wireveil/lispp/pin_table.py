@@ -6,6 +6,7 @@ import struct
 from array import array
 from collections import deque
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NamedTuple, Self
 
 from wireveil.common.errors import WireveilError
@@ -73,6 +74,13 @@ def fitting_capacity(registers: Registers, wanted: int) -> int:
     return wanted
 
 
+class Audience(Enum):
+    """The table remembers what it last told each."""
+
+    RECORD = auto()
+    PEERS = auto()
+
+
 class Swept(NamedTuple):
     alive: int
     pinned: int
@@ -102,7 +110,7 @@ class PinTable:
         """For the table that the device has."""
         self._memory, self.control = memory, control
         self._marks = bytearray(control.capacity)
-        self._told = ffi.new("struct wv_pin_told[]", control.capacity)
+        self._told = {each: ffi.new("struct wv_pin_told[]", control.capacity) for each in Audience}
         self._ended = array(
             "I", self._read(4 * (PIN_LEDGER_AT + PIN_ENDED_OFFSET), 4 * PIN_ENDED_OFFSET)
         )
@@ -219,8 +227,8 @@ class PinTable:
         alive = sweep.alive - len(returned) + self.has_unlisted()
         return Swept(alive, sweep.pinned, not sweep.idle_room, sweep.overriding, sweep.beyond_pools)
 
-    def export(self, entries: range, now: int, *, changes: bool = False) -> bytes:
-        """Records of the pins, or of the changes since it was last asked for those.
+    def export(self, entries: range, now: int, news_for: Audience | None = None) -> bytes:
+        """Records of the pins, or of those changes that an audience has not been told.
 
         `now` is the Unix second of the table's clock.
         """
@@ -233,7 +241,7 @@ class PinTable:
         else:
             sources = [pointer(self._read(*place)) for place in places]
         records = _uncleared("struct wv_pin_record[]", count)
-        told = self._told if changes else ffi.NULL
+        told = self._told[news_for] if news_for else ffi.NULL
         job = ffi.new("struct wv_pin_export *", {"now": now, "told": told, "records": records})
         ffi.buffer(ffi.addressof(job, "control"))[:] = bytes(control)
         made = lib.wv_pin_export(job, *sources, first, count)
@@ -266,6 +274,7 @@ class PinTable:
         waiting = _uncleared("struct wv_pin_record[]", count)
         job = ffi.new("struct wv_pin_import *", fields)
         job.device, job.marks, job.waiting = self._memory.address, pointer(self._marks), waiting
+        job.told = self._told[Audience.PEERS]
         size = RECORD_BYTES * lib.wv_pin_import(job, pointer(records), count)
         counts = job.added, job.unlogged, job.overriding, job.without_room, job.conflicts
         return Imported(*counts, bytes(ffi.buffer(waiting, size)))

@@ -88,7 +88,6 @@ class Pinning:
         self._next_table: PinTable | None = None
         self._saved: Batch | None = None
         self.copies = PinCopies(clock)
-        self.saved_at: int | None = None  # the last second of the record that this run began with
         self._waiting: list[tuple[bytes, int]] = []  # a peer's records, and their ages
         self._adopted_at = self._zero = 0
         self._config: Config | None = None  # if the period in force wants a table
@@ -117,10 +116,10 @@ class Pinning:
         """Reads this box's record, so that the next flip brings its pins back."""
         registers = self._registers
         saved = read_pins(self._record_path(), self._wall) if self._attended else None
-        self._saved, self.saved_at = saved if saved and saved.records else None, None
+        self._saved = saved if saved and saved.records else None
         if saved is None:
             return
-        self._pin_ages, self.saved_at = saved.terms.ages, saved.second
+        self._pin_ages = saved.terms.ages
         # A card that went on forwarding has the same pins, and knows of their later packets.
         if registers.is_open() and registers.header().pin_ages == self._pin_ages.word:
             self._next_table = PinTable.in_use(registers)

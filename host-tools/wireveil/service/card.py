@@ -11,6 +11,7 @@ from wireveil.device.card.memory import CardMemory, open_card
 from wireveil.device.registers import Registers
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.archive.recorder import BoxName
+from wireveil.lispp.module import Lispp
 from wireveil.service.drain import Drain
 from wireveil.service.handover import Succession
 from wireveil.service.key_manager import KeyManager
@@ -28,6 +29,9 @@ class CardWatch:
     def __init__(
         self, memory: CardMemory, keyring: Keyring, clock: Clock, box: str | None = None
     ) -> None:
+        if keyring.config.section(Lispp).peers:
+            problem = "a card cannot take pins while it forwards; use the software NIC"
+            raise keyring.config.error("peers", problem)
         self._memory = memory
         self.key_manager = KeyManager(
             self._find_firmware(), keyring, clock, BoxName.of(memory.name, chosen=box)

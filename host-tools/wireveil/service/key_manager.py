@@ -274,6 +274,10 @@ class KeyManager:
         return True
 
     @property
+    def pinning(self) -> Pinning:
+        return self._pinning
+
+    @property
     def keys_expire(self) -> bool:
         return self._end < LATEST
 

@@ -87,6 +87,16 @@ def _links(status: Status) -> Iterator[Metric]:
     yield _gauge("drained", "Whether it is out of service on purpose.", bool(status["drained"]))
 
 
+def _peers(status: Status) -> Iterator[Metric]:
+    if not status.get("peers"):
+        return
+    yield _gauge("failover_safe", "Whether open flows would outlive one.", status["failover_safe"])
+    in_sync = GaugeMetricFamily("wireveil_peer_in_sync", "It has the same pins.", labels=["peer"])
+    for peer in status["peers"]:
+        in_sync.add_metric([peer["peer"]], peer["in_sync"])
+    yield in_sync
+
+
 def _pools(status: Status) -> Iterator[Metric]:
     """There may be a thousand pools, so only the counts that alerts need are exported at zero."""
     labels = ["direction", "action", "reason"]
@@ -170,7 +180,7 @@ class _StatusCollector(Collector):
         except WireveilError:
             status = {}
         yield _gauge("up", "Whether the device answers.", bool(status))
-        for metrics in (_packets, _links, _pools, _keys, _clock, _fleet) if status else ():
+        for metrics in (_packets, _links, _peers, _pools, _keys, _clock, _fleet) if status else ():
             yield from metrics(status)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wireveil.common.clock import Clock
 from wireveil.common.errors import InputError
@@ -12,7 +12,7 @@ from wireveil.common.signals import caught_signals
 from wireveil.device.lock import DeviceLock, lock_first_free
 from wireveil.device.nic.eal import choose_cores
 from wireveil.device.nic.link_guard import check_can_guard
-from wireveil.device.nic.link_keeper import LinkKeeper
+from wireveil.device.nic.link_keeper import LinkKeeper, LinkState
 from wireveil.device.nic.links import fence
 from wireveil.device.nic.ports import prepare_port
 from wireveil.device.nic.process import NicProcess, check_installed, start_nic
@@ -20,15 +20,20 @@ from wireveil.device.registers import Registers
 from wireveil.device.software import SoftwareMemory
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.archive.recorder import BoxName
+from wireveil.lispp.module import Lispp
 from wireveil.service.drain import Drain
 from wireveil.service.handover import Predecessor, Succession
 from wireveil.service.key_manager import KeyManager
 from wireveil.service.loop import Metrics, Supervisor
 from wireveil.service.scheduler import Scheduler
 
+if TYPE_CHECKING:
+    from wireveil.service.peers import Peers
+
 _log = logging.getLogger(__name__)
 
 SIDES = ("inside", "outside")
+_PEERS = "peers"  # as the holder of a drain
 
 
 def _side(number: int) -> str:
@@ -43,9 +48,11 @@ class _SoftwareNic:
         links: LinkKeeper,
         drain: Drain,
         ports: Sequence[str],
+        peers: "Peers | None",
     ) -> None:
         self.key_manager, self._nic, self._links, self._ports = key_manager, nic, links, ports
-        self.watched = [nic.replies.fileno()]
+        self._peers = peers
+        self.watched = [each.fileno() for each in (nic.replies, peers) if each]
         self.scheduler = Scheduler(key_manager)
         self.drain, self.succession = drain, Succession(ports, self.scheduler.status)
 
@@ -54,6 +61,11 @@ class _SoftwareNic:
         self.succession.tick()
         wait = min(self.scheduler.tick(), self.key_manager.tick())
         self._links.propagate(self.key_manager.keyring.config.link.propagate)
+        if self._peers:
+            if _PEERS in self.drain.holders and not self._peers.is_starting:
+                self.drain.release(_PEERS)
+            are_up = all(state is LinkState.UP for state in self._links.states)
+            self._peers.tick(is_in_service=are_up and not self.drain.holders)
         return wait
 
     def admit(self, keyring: Keyring) -> None:
@@ -67,11 +79,22 @@ class _SoftwareNic:
             for number, row in enumerate(self._links.describe(report["ports"]))
         ]
         own = {"workers": report["workers"], "ports": ports, "drained": self.drain.holders}
+        own |= self._peers.status() if self._peers else {"failover_safe": None, "peers": []}
         return own | self.key_manager.status()
 
     def check(self) -> None:
         if self._nic.has_ended():
             raise self._nic.failure()
+        if self._peers:
+            self._peers.work()
+
+
+def _peers_of(keyring: Keyring) -> "Peers | None":
+    if not (table := keyring.config.section(Lispp).peers):
+        return None
+    from wireveil.service.peers import Peers  # TLS is slow to import.
+
+    return Peers(keyring.config, table)
 
 
 def _check_ports(keyring: Keyring, names: Sequence[str]) -> None:
@@ -99,7 +122,7 @@ def supervise(
         raise InputError("--inside, --outside and each --port must be different ports")
     _check_ports(keyring, names)
     check_installed()
-    memory = SoftwareMemory()
+    memory, peers = SoftwareMemory(), _peers_of(keyring)
     with ExitStack() as stack:
         signals = stack.enter_context(caught_signals())
         predecessor = Predecessor(take_over, names) if take_over else None
@@ -125,13 +148,17 @@ def supervise(
         name = BoxName.of(lock.name, names[0], box)
         key_manager = KeyManager(Registers(memory), keyring, Clock(), name)
         stack.callback(key_manager.close)
+        if peers and not predecessor:
+            drain.hold(_PEERS, "it is fetching its peers' pins")
         nic = start_nic(
             memory.descriptor, ports, cores, waiting=waiting, before_opening=links.raise_links
         )
         stack.callback(nic.close)
 
         links.start(nic)
-        device = _SoftwareNic(key_manager, nic, links, drain, names)
+        if peers:
+            peers.start(key_manager, stack)
+        device = _SoftwareNic(key_manager, nic, links, drain, names, peers)
         at_last.callback(lambda: device.succession.finish(links.states))
         # The links go down first, so that routing moves while the rest stops.
         with closing(links):

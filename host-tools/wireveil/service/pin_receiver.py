@@ -1,0 +1,75 @@
+"""Takes one stream of a peer's pins into a software device, and says how complete the copy is."""
+
+from wireveil.common.errors import WireveilError
+from wireveil.lispp.pin_stream import Batch, Terms
+from wireveil.service.key_manager import KeyManager
+
+# A peer sends a frame several times a second, so this much delay or skew is a fault.
+LATE_SECONDS = 5
+
+
+class PinReceiver:
+    """Its messages name both boxes, so that each can show them."""
+
+    def __init__(self, key_manager: KeyManager, own: str, peer: str) -> None:
+        self._key_manager, self._pinning = key_manager, key_manager.pinning
+        self._own, self._peer, self._both = own, peer, f"{peer} and {own}"
+        self._tables = self._pinning.copies.tables
+        self._heard_at: float | None = None
+        self._whole_at: float | None = None
+        # Why pins are missing that only a new stream would bring.
+        self.loss: str | None = None
+
+    @property
+    def was_whole(self) -> bool:
+        return self._whole_at is not None
+
+    def take(self, batch: Batch) -> str | None:
+        """Returns why a failover is not safe. Raises, with nothing changed, to refuse the peer."""
+        manager, pinning, theirs = self._key_manager, self._pinning, batch.terms
+        self._refuse(pinning.copies.terms, theirs)
+        if batch.records and theirs.former:
+            pinning.expect_pins_in(theirs.former)
+            manager.watch(pinning.coming)
+        if batch.records:
+            self.loss = self._adopt(batch) or self.loss
+        now = self._heard_at = manager.clock.now()
+        self._whole_at = now if batch.is_whole else self._whole_at
+        if abs(now - batch.second) > LATE_SECONDS:
+            self.loss = f"the clocks of {self._both} differ by over {LATE_SECONDS} seconds"
+        if self._tables != pinning.copies.tables:
+            self.loss = self.loss or self._incomplete()
+        if theirs.ages.epoch != pinning.copies.terms.ages.epoch:
+            return self.loss or f"{self._both} have the keys of different epochs"
+        is_recent = self._whole_at is not None and now - self._whole_at <= LATE_SECONDS
+        return self.loss or (None if is_recent else self._incomplete())
+
+    def _incomplete(self) -> str:
+        return f"{self._own} is still receiving the pins of {self._peer}"
+
+    def _refuse(self, ours: Terms, theirs: Terms) -> None:
+        if ours.seed != theirs.seed:
+            raise WireveilError(
+                f"{self._both} have different seeds (ids {theirs.seed} and {ours.seed})"
+            )
+        if ours.fingerprint != theirs.fingerprint:
+            raise WireveilError(f"the configurations of {self._both} map differently")
+        if ours.has_pins != theirs.has_pins:
+            raise WireveilError(f"{self._peer if ours.has_pins else self._own} keeps no pins")
+
+    def _adopt(self, batch: Batch) -> str | None:
+        imported = self._pinning.adopt(self._key_manager.keyring, batch)
+        if imported is None:
+            return self._incomplete()
+        if imported.without_room:
+            return (
+                f"{self._own} has no room for the pins of {self._peer}; raise its pins.flows or "
+                "pins.per_subscriber"
+            )
+        if imported.conflicts:
+            return f"{self._both} have pinned different busy flows to the same endpoints"
+        return None
+
+    def end(self) -> None:
+        if self._heard_at is not None:
+            self._pinning.lose_peer(max(0, self._key_manager.clock.now() - self._heard_at))
