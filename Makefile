@@ -4,15 +4,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Under `make -j`, one pip at a time may change the environment.
+PIP := flock .venv $(BIN)/pip install -q
 
-BUILD_PACKAGES := gcc libc6-dev pkg-config python3-venv python3-dev ca-certificates libdpdk-dev \
+BUILD_PACKAGES := gcc libc6-dev pkg-config python3-dev libdpdk-dev \
 	libseccomp-dev libssl-dev libpsl-dev libxxhash-dev \
 	$(if $(filter x86_64,$(shell uname -m)),libipsec-mb-dev)
 DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy gcc-mips-linux-gnu libc6-dev-mips-cross
 FUZZ_PACKAGES := clang lld libclang-rt-dev libpcap-dev
 TEST_PACKAGES := $(DEMO_PACKAGES) $(LINT_PACKAGES) $(FUZZ_PACKAGES) git tshark ethtool iputils-ping \
-	traceroute time qemu-user user-mode-linux kmod nftables iperf3 systemd tzdata stun-client libwrap0 groff-base
+	traceroute time qemu-user user-mode-linux kmod nftables iperf3 systemd tzdata stun-client libwrap0 groff-base \
+	ccache
 BENCH_PACKAGES := iproute2 dpdk-dev dpdk-doc ethtool iperf3 sockperf tcpreplay time gcc-mips-linux-gnu \
 	libtrace-tools nftables
 
@@ -22,43 +25,50 @@ C_FILES := $(shell find bench/reproduce firmware host-tools microc tests -name '
 .PHONY: all demo quick test test-tools pytest lint lint-python lint-c format fuzz soak bench clean
 all: .venv/installed
 
-$(BIN)/meson:
-	tools/install-packages $(BUILD_PACKAGES)
+$(BIN)/pip:
+	tools/install-packages python3-venv ca-certificates
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q meson-python ninja
+
+.venv/build-packages: Makefile | $(BIN)/pip
+	@tools/install-packages $(BUILD_PACKAGES)
+	@touch $@
+
+$(BIN)/meson: | $(BIN)/pip
+	$(PIP) meson-python ninja
 
 .venv/cffi-installed: | $(BIN)/meson
-	$(BIN)/pip install -q cffi
+	$(PIP) cffi
 	@touch $@
 
 # DPDK may have been installed since the last build.
-.venv/installed: $(SOURCES) meson.build pyproject.toml $(wildcard /usr/include/dpdk) | .venv/cffi-installed
-	@tools/install-packages $(BUILD_PACKAGES)
-	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/host .
+.venv/installed: $(SOURCES) meson.build pyproject.toml $(wildcard /usr/include/dpdk) \
+		| .venv/build-packages .venv/cffi-installed
+	$(PIP) --no-build-isolation --config-settings=build-dir=build/host .
 	@touch $@
 
-.venv/dev-installed: pyproject.toml | .venv/installed
-	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/host '.[dev]'
+.venv/dev-installed: pyproject.toml | .venv/cffi-installed
+	$(BIN)/python tools/requirements dev >.venv/dev.txt
+	$(PIP) -r .venv/dev.txt
 	@touch $@
 
-$(BIN)/scapy: | $(BIN)/meson
-	$(BIN)/pip install -q scapy
+$(BIN)/scapy: | $(BIN)/pip
+	$(PIP) scapy
 
 demo: all $(BIN)/scapy
 	@tools/install-packages $(DEMO_PACKAGES)
 	@$(BIN)/python -m testbed.demo
 
-# Debian's packages install beside Python's, and lint takes the time that
-# live tests spend waiting.
-test: | $(BIN)/meson
-	@$(MAKE) -s -j2 test-tools .venv/dev-installed
+# Debian's packages install beside Python's and the build. A third worker and
+# clang-tidy take the time that live tests spend waiting.
+test:
+	@$(MAKE) -s -j3 test-tools .venv/dev-installed all
 	@$(MAKE) -s -j3 -k pytest lint
 
 quick: all .venv/dev-installed | test-tools
 	@$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS) $(or \
 		$(filter tests/$(PART)%,$(file <tests/quick.txt)),$(error tests/quick.txt has no part '$(PART)'))
 
-test-tools: | $(BIN)/meson
+test-tools: | .venv/build-packages
 	@tools/install-packages $(TEST_PACKAGES)
 	@tools/unpack-program prometheus promtool $(BIN)
 	@tools/unpack-program vsftpd vsftpd $(BIN)
@@ -66,7 +76,7 @@ test-tools: | $(BIN)/meson
 	@tools/unpack-program etcd-server etcd $(BIN)
 
 pytest:
-	@$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+	@$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: lint-python lint-c
 
@@ -74,7 +84,7 @@ lint-python: all .venv/dev-installed
 	$(BIN)/ruff check -q .
 	$(BIN)/ruff format -q --check .
 	PYTHONPATH=host-tools:tables $(BIN)/lint-imports --no-cache --no-logo
-	nice -n 19 $(BIN)/mypy
+	$(BIN)/mypy
 
 lint-c: all
 	@tools/install-packages $(LINT_PACKAGES)

@@ -11,6 +11,8 @@ from tests.support.needs import ROOT
 from tests.support.site import Site
 from wireveil.card_tools.toolchain import COMPILER
 
+pytest_plugins = ["tests.support.scheduling"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
