@@ -1,5 +1,7 @@
-"""The traffic that a planned restart loses, beside a stop and a start."""
+"""The traffic that a planned restart loses, and how soon a fault reaches the far router."""
 
+import os
+import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -8,13 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from pyroute2 import IPRoute
+
 from bench.measure import Result, Target, UnavailableError
 from bench.selection import SELECTION
-from testbed.box import Box, wireveil
+from testbed.box import Box, wait_until, wireveil
 from testbed.namespace import can_make_namespaces
 from testbed.network import CLIENT, POOLS, SERVER, Network
+from testbed.traffic import Headers, Shape
 
-_PROBE_SECONDS, _TURNS = 0.002, 3
+_PROBE_SECONDS, _TURNS = 0.002, 2
+_IFF_LOWER_UP = 1 << 16
+_PINS, _POOLS = 1_000_000, 200
 
 
 class _Probe:
@@ -55,23 +62,68 @@ class _Probe:
             return gap.result()
 
 
+def _beside_a_second(case: str, seconds: float) -> Result:
+    return Result(case, "s", seconds, 1, seconds, Target(1, at_most=True))
+
+
+def _new_config(path: Path, *more_pools: str) -> Path:
+    """What `init` writes, in the hour before a rotation, when every flow is pinned."""
+    wireveil("init", "-c", path, *POOLS.values(), *more_pools)
+    offset = f'offset = "{(int(time.time()) + 3600) % 86400}s"'
+    path.write_text(path.read_text().replace('offset = "0h"', offset))
+    return path
+
+
+def _add_pins(network: Network, box: Box, count: int) -> None:
+    sender = network.client.packet_socket("uplink", 0)
+    frames = Shape([POOLS[4]], {Headers(4, socket.IPPROTO_TCP): 1}, sites=1000).flows(count)
+    for frame in frames.frames():
+        sender.send(frame)
+    wait_until(lambda: box.status()["pins"]["flows"] > 0.99 * count, "the flows were pinned")
+
+
+def _restarts(config: Path, case: str, pins: int = 0) -> Iterator[Result]:
+    with Network() as network:
+        probe, box = _Probe(network), Box(network.wire, config)
+        if pins:
+            _add_pins(network, box, pins)
+        gaps = [probe.gap_during(box.restart) for _ in range(SELECTION.turns(_TURNS))]
+        yield _beside_a_second(f"restart, {case}", max(gaps))
+        plain = probe.gap_during(lambda: (box.stop(), Box(network.wire, config)))
+        yield Result.of("  beside a stop and a start", "s", [(max(gaps), plain)])
+
+
+_FAULTS: dict[str, Callable[[Network, Box], object]] = {
+    "a pulled cable": lambda network, _: network.client.ip("link set uplink down"),
+    "SIGTERM": lambda _, box: box.process.terminate(),
+    "SIGKILL of run": lambda _, box: box.process.kill(),
+    "SIGKILL of the NIC": lambda _, box: os.kill(box.nic_process_id(), signal.SIGKILL),
+}
+
+
+def _time_to_link_down(config: Path, fault: Callable[[Network, Box], object]) -> float:
+    with Network() as network:
+        box = Box(network.wire, config)
+        with network.server.entered(), IPRoute() as route:
+            index, start = socket.if_nametoindex("uplink"), time.monotonic()
+            fault(network, box)
+            wait_until(lambda: not route.get_links(index)[0]["flags"] & _IFF_LOWER_UP, "it fell")
+            return time.monotonic() - start
+
+
 def run(directory: Path) -> Iterator[Result | str]:
     if not can_make_namespaces():
         raise UnavailableError("it needs root and iproute2")
-    config = directory / "wireveil.toml"
-    wireveil("init", "-c", config, *POOLS.values())
-    with Network() as network:
-        probe, boxes = _Probe(network), [Box(network.wire, config)]
-
-        def stop_and_start() -> None:
-            boxes[-1].stop()
-            boxes.append(Box(network.wire, config))
-
-        pairs = [
-            (probe.gap_during(boxes[-1].restart), probe.gap_during(stop_and_start))
-            for _ in range(SELECTION.turns(_TURNS))
-        ]
-    yield "The longest silence in a stream of datagrams, on veth, with the file that `init` writes."
-    yield Result.of("`restart`, beside a stop and a start", "s", pairs)
-    worst = max(ours for ours, _ in pairs)
-    yield Result("the longest of those, beside one second", "s", worst, 1, worst, Target(1, True))
+    yield "On veth. A restart's figure is the longest silence in a stream of datagrams."
+    pools = [f"100.64.{n}.0/24" for n in range(_POOLS - len(POOLS))]
+    for case, more_pools, pins in (
+        ("two pools", [], 0),
+        (f"{_POOLS} pools", pools, 0),
+        ("a million pins", [], _PINS),
+    ):
+        if SELECTION.wants(case):
+            yield from _restarts(_new_config(directory / f"{case}.toml", *more_pools), case, pins)
+    config = _new_config(directory / "links.toml")
+    for name, fault in _FAULTS.items():
+        if SELECTION.wants(case := f"link down after {name}"):
+            yield _beside_a_second(case, _time_to_link_down(config, fault))

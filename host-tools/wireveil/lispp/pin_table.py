@@ -140,6 +140,12 @@ class PinTable:
         return cls(memory, control)
 
     @classmethod
+    def reserve(cls, registers: Registers, wanted: int, used: int) -> None:
+        """Has the kernel clear the pages of a table that is soon to be filled."""
+        control = _layout(fitting_capacity(registers, wanted))
+        cls(registers.memory, control)._grow_huge_pages(min(used, control.capacity))
+
+    @classmethod
     def in_use(cls, registers: Registers) -> Self | None:
         """The table of a card that went on forwarding, unless it is switched off."""
         control = _read_control(registers.memory) if registers.control.pin_words else None

@@ -1,7 +1,7 @@
 """A planned restart: the new `run` does its slow start while the old one still forwards.
 
 1. For `wireveil restart`, the old one starts its own command line again, with --take-over.
-2. The new one asks whether it `may-take-over`, reads its files, and starts DPDK without ports.
+2. The new one asks whether it `may-take-over`, builds its bank, and starts DPDK without ports.
 3. It sends `take-over`. The old one stops, but leaves its links up, and then answers.
 4. The new one opens the archive and the ports, as at any start.
 
@@ -40,6 +40,10 @@ class Predecessor:
     def _ask(self, command: str) -> Message:
         socket = own_directory() / f"{self.device}.sock"
         return request(socket, command, ports=self._ports, pid=os.getpid())
+
+    def pins(self) -> int:
+        pins = self._ask("status")["pins"]
+        return int(pins["flows"]) if pins else 0
 
     def stop(self) -> list[str]:
         """Returns the state of each link, once the device, its ports and its files are free."""

@@ -22,6 +22,7 @@ from wireveil.lispp.archive.directory import Archive
 from wireveil.lispp.archive.recorder import BoxName, OpenPeriod, Recorder
 from wireveil.lispp.fingerprint import fingerprint
 from wireveil.lispp.moves import Keyed
+from wireveil.lispp.pin_table import PinTable
 from wireveil.lispp.pinning import Pinning, Switch
 from wireveil.lispp.pool_guard import PoolGuard
 
@@ -54,6 +55,15 @@ class Rehearsal(NamedTuple):
     keeps_pins: bool
 
 
+def build_ahead(registers: Registers, keyring: Keyring, pins: int) -> BankContents:
+    """The slow part of a start that needs no file, for a new device that will get so many pins."""
+    contents = build_bank(keyring, int(Clock().now()), registers.control)
+    registers.stage(contents)  # Memory is slowest when it is first touched.
+    if pins:
+        PinTable.reserve(registers, keyring.config.pins.flows, pins)
+    return contents
+
+
 class KeyManager:
     def __init__(
         self,
@@ -64,8 +74,9 @@ class KeyManager:
         *,
         attended: bool = True,
         options: ApplyOptions = NO_OPTIONS,
+        built: BankContents | None = None,
     ) -> None:
-        """If it is not `attended`, `tick` will never be called."""
+        """If it is not `attended`, `tick` will never be called. `built` is from `build_ahead`."""
         self._registers, self.clock, self._name = registers, clock, name
         self._recorder = Recorder(Archive(archive_directory(keyring.config)), name, clock)
         self._recorder.resume_card_period(registers.generation)
@@ -83,7 +94,10 @@ class KeyManager:
         self._latest_second = max((epoch.start for epoch in known if epoch), default=EARLIEST)
         try:
             self._pinning.recover()
-            self.apply(keyring, options)
+            if built and not self._pinning.to_watch(keyring.config, after_switch=True):
+                self.carry_out(Rehearsal(keyring, options, built, registers, keeps_pins=False))
+            else:
+                self.apply(keyring, options)
         except BaseException:
             self._recorder.close()
             raise

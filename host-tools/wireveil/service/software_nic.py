@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wireveil.common.clock import Clock
@@ -23,7 +25,7 @@ from wireveil.lispp.archive.recorder import BoxName
 from wireveil.lispp.module import Lispp
 from wireveil.service.drain import Drain
 from wireveil.service.handover import Predecessor, Succession
-from wireveil.service.key_manager import KeyManager
+from wireveil.service.key_manager import KeyManager, build_ahead
 from wireveil.service.loop import Metrics, Supervisor
 from wireveil.service.scheduler import Scheduler
 
@@ -135,6 +137,8 @@ def supervise(
         fence(ports)
         keyring.config = keyring.config._replace(mtu=ports[1].mtu)
         cores, waiting = choose_cores(cores, ports), None
+        registers = Registers(memory)
+        built = build_ahead(registers, keyring, predecessor.pins()) if predecessor else None
         if predecessor and not any(port.is_pci for port in ports):
             waiting = stack.enter_context(closing(NicProcess(memory.descriptor, ports, cores)))
 
@@ -146,13 +150,23 @@ def supervise(
         links.propagate(keyring.config.link.propagate)
         drain = Drain(names, links.drain)
         name = BoxName.of(lock.name, names[0], box)
-        key_manager = KeyManager(Registers(memory), keyring, Clock(), name)
-        stack.callback(key_manager.close)
         if peers and not predecessor:
             drain.hold(_PEERS, "it is fetching its peers' pins")
-        nic = start_nic(
-            memory.descriptor, ports, cores, waiting=waiting, before_opening=links.raise_links
+        open_ports = partial(
+            start_nic,
+            memory.descriptor,
+            ports,
+            cores,
+            waiting=waiting,
+            before_opening=links.raise_links,
         )
+        with ThreadPoolExecutor(1) as thread:
+            # In a restart they open while the pins come back. A device drops all until it is keyed.
+            opened = thread.submit(open_ports).result if waiting else open_ports
+            key_manager = KeyManager(registers, keyring, Clock(), name, built=built)
+            stack.callback(key_manager.close)
+            del built  # It holds keys.
+            nic = opened()
         stack.callback(nic.close)
 
         links.start(nic)
