@@ -109,7 +109,7 @@ class History:
     def site_of(self, period: Period | None) -> str | None:
         """Its name in the fleet that it then belonged to."""
         fleet = self._config_of(period).fleet
-        return fleet.site if fleet and period else None
+        return str(fleet.site) if period and fleet and fleet.site else None
 
     def _config_of(self, period: Period | None) -> Config:
         return self._config(*_source(period))
