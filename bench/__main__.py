@@ -34,6 +34,7 @@ BENCHMARKS = (
     "ibf",
     "ibf_latency",
     "monitor",
+    "fleet",
     "scaling",
 )
 

@@ -83,6 +83,7 @@ class Cluster(ExitStack):
         members: int = 1,
         pki: Path | None = None,
         hosts: Sequence[Host] | None = None,
+        election_ms: int = 1000,
     ) -> None:
         super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
@@ -101,7 +102,8 @@ class Cluster(ExitStack):
                 "--enable-grpc-gateway=false",
                 "--auto-compaction-retention=10m",
                 # A lone member would wait for a whole election, at each start.
-                *(["--heartbeat-interval=10", "--election-timeout=100"] * (len(self.members) == 1)),
+                f"--election-timeout={election_ms if self.members[1:] else 100}",
+                f"--heartbeat-interval={election_ms // 10 if self.members[1:] else 10}",
             ]
             for side in ("--", "--peer-") if pki else ():
                 member.options += [

@@ -1,16 +1,16 @@
-import time
-
 import pytest
 
 from tests.fleet.sites import Fleet, secure_etcd  # noqa: F401
-from wireveil.fleet import follower, publisher
+from wireveil.etcd import client
+from wireveil.fleet import follower, publisher, survey
+from wireveil.lispp import moves
 from wireveil.service import fleet_member
 
 
 @pytest.fixture
 def fleet(tmp_path, secure_etcd):  # noqa: F811
-    """It has one version, and no site yet. The next rotation is half a day off."""
-    with Fleet(tmp_path, *secure_etcd, (int(time.time()) + 43200) % 86400) as made:
+    """It has one version, and no site yet."""
+    with Fleet(tmp_path, *secure_etcd) as made:
         made.push()
         yield made
 
@@ -18,10 +18,13 @@ def fleet(tmp_path, secure_etcd):  # noqa: F811
 @pytest.fixture
 def hurried(monkeypatch):
     """Shorter waits. A site that is then too slow catches up, and no test minds."""
-    for module, name, seconds in (
+    for module, name, value in (
         (publisher, "_LEAD_SECONDS", 0),
         (publisher, "JOIN_SECONDS", -1),
         (publisher, "_PAST_SECONDS", 0),
+        (follower, "_POLL_SECONDS", 0.3),
+        (survey, "_SETTLE_SECONDS", 0.1),
+        (moves, "_SAMPLES", 200),
         (follower, "_REST_SECONDS", 0.1),
         (follower, "_RETRY_SECONDS", 0.05),
         (follower, "_STAGED_POLL_SECONDS", 0.1),
@@ -29,4 +32,6 @@ def hurried(monkeypatch):
         (fleet_member, "_GATHER_SECONDS", 0.1),
         (fleet_member, "_RETRY_SECONDS", 0.2),
     ):
-        monkeypatch.setattr(module, name, seconds)
+        monkeypatch.setattr(module, name, value)
+    options = dict(client._OPTIONS) | {"grpc.max_reconnect_backoff_ms": 100}
+    monkeypatch.setattr(client, "_OPTIONS", [*options.items()])

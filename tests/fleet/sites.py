@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from contextlib import ExitStack, suppress
 from itertools import count
 
@@ -51,10 +52,12 @@ class Cable(ExitStack):
     def _accept(self):
         with suppress(OSError):
             while near := self._listener.accept()[0]:
-                if self.is_cut:
+                far = socket.socket()
+                if self.is_cut or far.connect_ex(self._far):
                     near.close()
+                    far.close()
                     continue
-                self._ends += [near, far := socket.create_connection(self._far)]
+                self._ends += [near, far]
                 for ends in ((near, far), (far, near)):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._relay, args=ends, daemon=True).start()
@@ -63,6 +66,8 @@ class Cable(ExitStack):
         with suppress(OSError), source:
             while (data := source.recv(1 << 16)) and not self.is_cut:
                 sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
 
     def cut(self):
         self.is_cut = True
@@ -72,24 +77,27 @@ class Cable(ExitStack):
 
 
 class Fleet(ExitStack):
-    def __init__(self, folder, cluster, pki, offset):
+    def __init__(self, folder, cluster, pki):
         super().__init__()
         self.folder, self.endpoint, self.pki = folder, cluster.endpoints[0], pki
         self.name, self.sites, self.cables = f"fleet{next(_fleets)}", {}, {}
-        self.settings = SETTINGS.format(offset=offset)
+        self.settings = SETTINGS.format(
+            offset=(int(time.time()) + 43200) % 86400
+        )  # No rotation is near.
         (folder / "out.txt").write_text("198.51.100.9\n")
         self.desk = self.own_file("ops", self.endpoint)
         self.store = self.enter_context(open_store(load_own(self.desk)))
 
     def own_file(self, name, endpoint, more=""):
         (self.folder / name).mkdir(exist_ok=True)
+        more += f'\ncertificate = "{self.pki}/{name}.pem"' if self.pki else ""
         (path := self.folder / name / "wireveil.toml").write_text(
             f'# Our {name}.\n[pins]\nflows = 4096\n[fleet]\nname = "{self.name}"\n'
-            f'endpoints = ["{endpoint}"]\ncertificate = "{self.pki}/{name}.pem"\n{more}'
+            f'endpoints = ["{endpoint}"]\n{more}'
         )
         return path
 
-    def start(self, name, more="", seed=SEED, **options):
+    def start(self, name, more="", seed=SEED, waits=True, **options):
         """Or starts it again, with the files that it had."""
         if name in self.sites:
             self.sites[name].close()
@@ -101,7 +109,7 @@ class Fleet(ExitStack):
             path.with_suffix(".seed").write_text(seed.hex())
         site = self.sites[name] = InMemorySite(path, **options)
         self.callback(site.close)
-        if not self.cables[name].is_cut:
+        if waits and not self.cables[name].is_cut:
             wait_until(lambda: any(b.startswith(name) for b in self.store.reports()), "it was live")
         return site
 

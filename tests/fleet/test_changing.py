@@ -162,14 +162,19 @@ def test_a_box_keeps_its_own_change_and_its_second_beside_the_fleets(fleet, hurr
         keyring, _, when, _ = west.scheduler.scheduled
         assert (when, keyring.config.pools[0].mapping) == (later, "paired")
         assert keyring.seed.identity != seed
+        assert not west.scheduler.status()["is_the_fleets"]
 
     # An `apply` does not lose what the fleet has scheduled, and nor does a restart.
     west.config.with_suffix(".seed").write_text(SEED.hex())
+    with west.paused():
+        assert west.scheduler.submit(Keyring(load_config(west.config))).warnings
     fleet.push('cipher = "ff1"', "--at", format_time(later - 60))
     with west.paused():
         accepted = west.scheduler.submit(Keyring(load_config(west.config)))
     assert (accepted.warnings, accepted.in_force.done()) == ([], True)
     fleet.wait(version=2, scheduled=3)
+    with west.paused():
+        assert west.scheduler.status()["is_the_fleets"]
     fleet.cables["west"].cut()
     west = fleet.start("west")
     with west.paused():
@@ -183,7 +188,7 @@ def test_a_box_keeps_its_own_change_and_its_second_beside_the_fleets(fleet, hurr
     assert load_config(west.config).pools[0].mapping == "paired"
 
 
-def test_a_box_leaves_with_the_same_mapping(fleet):
+def test_a_box_leaves_with_the_same_mapping(fleet, hurried):
     west, east = fleet.start("west"), fleet.start("east", seed=bytes(32))
     assert any("the fingerprints differ" in line for line in fleet.survey()["problems"])
     with pytest.raises(InputError, match="east is live"):
@@ -201,7 +206,7 @@ def test_a_box_leaves_with_the_same_mapping(fleet):
     assert (config.fleet, config.pins.flows, config.pins.learn_ms) == (None, 4096, 200)
     with west.paused():
         assert (west.status()["fingerprint"], west.status()["fleet"]) == (fingerprint, None)
-    assert fleet.store.reports() == {}
+    wait_until(lambda: not fleet.store.reports(), "no site was live")
     assert all(site.left for site in fleet.store.sites().values())
 
 
@@ -212,6 +217,6 @@ def test_one_box_imports_none_of_it(site):
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=site.directory, text=True)
-    unwanted = {"grpc", "aetcd", "tomlkit", "wireveil.fleet", "wireveil.config.versions"}
+    unwanted = {"grpc", "aetcd", "tomli_w", "wireveil.fleet", "wireveil.config.versions"}
     assert "wireveil.service.loop" in loaded.split()
     assert unwanted.isdisjoint(loaded.split())

@@ -30,7 +30,7 @@ def test_calls_outlive_the_leader_and_fail_without_a_quorum(tmp_path):
     need_tools("etcd")
     pki = make_pki(tmp_path, "--site west --etcd etcd1 --etcd etcd2 --etcd etcd3")
     credentials = Credentials(pki / "west.pem", Role.SITE)
-    with Cluster(tmp_path, 3, pki) as cluster:
+    with Cluster(tmp_path, 3, pki, election_ms=300) as cluster:
         leader = cluster.leader()
         others = [member for member in cluster.members if member is not leader]
         endpoints = [member.endpoint for member in (leader, *others)]

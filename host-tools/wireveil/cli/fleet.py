@@ -170,13 +170,16 @@ def history(as_json: bool, config_path: Path) -> None:
 @config_option
 def show(number: int | None, config_path: Path) -> None:
     """Print the newest version's settings, or VERSION's. `list show` prints its lists."""
+    import tomlkit
+
+    from wireveil.config.versions import shared_tables
     from wireveil.fleet import history
     from wireveil.fleet.store import open_store
 
     with open_store(load_own(config_path)) as store:
         version = history.version(store, number) if number else store.current().newest
         version.check_size()
-        click.echo(version.whole_text(store.download), nl=False)
+        click.echo(tomlkit.dumps(shared_tables(store.download(version.settings))), nl=False)
 
 
 def _cell(value: object) -> str:

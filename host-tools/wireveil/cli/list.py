@@ -48,7 +48,7 @@ def list_command(context: click.Context) -> None:
 @config_option
 def add(name: str, prefixes: list[Network], wait: bool, config_path: Path) -> None:
     """Add addresses or prefixes to a list, and apply it."""
-    _change(config_path, name, "+", prefixes, wait)
+    change(config_path, name, "+", prefixes, wait)
 
 
 @list_command.command()
@@ -58,10 +58,10 @@ def add(name: str, prefixes: list[Network], wait: bool, config_path: Path) -> No
 @config_option
 def remove(name: str, prefixes: list[Network], wait: bool, config_path: Path) -> None:
     """Take addresses or prefixes out of a list, even out of a wider prefix, and apply it."""
-    _change(config_path, name, "-", prefixes, wait)
+    change(config_path, name, "-", prefixes, wait)
 
 
-def _change(config_path: Path, name: str, sign: str, prefixes: list[Network], wait: bool) -> None:
+def change(config_path: Path, name: str, sign: str, prefixes: list[Network], wait: bool) -> None:
     tables = read_list_tables(config_path)
     # A fleet's list has no file here, so this host's commands take turns at a name of their own.
     held_in = own_directory() / "fleet" if tables is None else holder_of(name, tables, config_path)

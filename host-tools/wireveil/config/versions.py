@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
-import tomlkit
+import tomli_w
 from msgspec import Meta, Struct
 
 from wireveil.common import limits
@@ -97,7 +97,7 @@ class Version(Struct, frozen=True):
     def prefixes(self, read: Reader) -> dict[str, PrefixSet]:
         return {name: s.edits(read).applied_to(s.pushed(read)) for name, s in self.lists.items()}
 
-    def whole_text(self, read: Reader, own_text: str = "") -> str:
+    def whole_text(self, read: Reader, own_text: str) -> str:
         return _whole_text(own_text, read(self.settings))
 
     def check_size(self) -> None:
@@ -113,7 +113,7 @@ def in_force(versions: Sequence[Version]) -> Version:
     return next((each for each in reversed(versions) if each.at <= time.time()), versions[0])
 
 
-def _shared_tables(settings: bytes) -> Tables:
+def shared_tables(settings: bytes) -> Tables:
     try:
         shared, own = split(msgspec.json.decode(settings, type=Tables))
     except (ValueError, RecursionError):
@@ -126,10 +126,10 @@ def _shared_tables(settings: bytes) -> Tables:
 @lru_cache(maxsize=4)
 def _whole_text(own_text: str, settings: bytes) -> str:
     tables = parse_toml(own_text)
-    for key, value in _shared_tables(settings).items():
+    for key, value in shared_tables(settings).items():
         is_mixed = SHARED[key] and isinstance(value, dict)
         tables[key] = tables.get(key, {}) | value if is_mixed else value
     try:
-        return tomlkit.dumps(tables)
+        return tomli_w.dumps(tables)  # tomlkit would take seconds for a thousand pools.
     except (ValueError, TypeError, RecursionError):
         raise InputError("its settings are damaged") from None

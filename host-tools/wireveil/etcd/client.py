@@ -4,6 +4,7 @@ The messages and stubs are aetcd's. Its own client has neither TLS nor a second 
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -72,6 +73,7 @@ class _Member:
             self.channel = grpc.insecure_channel(target, _OPTIONS)
         else:
             raise InputError(f"etcd at {address} is not on loopback, so it needs a certificate")
+        self.watches: set[Any] = set()  # that are open
         self.kv, self.leases = rpc.KVStub(self.channel), rpc.LeaseStub(self.channel)
         # Both are streams each way. Sent as one request, they need no thread to feed them.
         self.watch = self.channel.unary_stream(
@@ -100,7 +102,7 @@ def _cause(error: Any) -> str:
     if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return "it does not answer"
     # gRPC's own messages end with the cause, after a long preamble.
-    details = str(error.details()).rpartition("last error: ")[2]
+    details = re.sub(r".*(last error: \w+: \S+ |remote host: )", "", str(error.details()))
     return "connection refused" if "Connection refused" in details else printable(details)
 
 
@@ -144,6 +146,8 @@ class Etcd:
                         raise EtcdError(f"etcd at {member.address} refuses: {cause}") from None
                     is_up |= cause.startswith("etcdserver")
                     self._preferred = (index + 1) % count
+                    for stream in member.watches.copy():
+                        stream.cancel()
                 else:
                     self._preferred = index % count
                     return reply
@@ -209,14 +213,19 @@ class Etcd:
         """Returns once a key has changed since `revision`, or after `seconds`, or sooner.
 
         The caller then reads again, which also serves after compaction, a restore or a failure.
+        A member that falls silent ends the wait once another call, such as a renewal, notices.
         """
         request = rpc.WatchRequest(
             create_request={**_span(prefix, is_prefix=True), "start_revision": revision + 1}
         )
+        member = self._members[self._preferred]
         with suppress(grpc.RpcError, ValueError):
-            stream = self._members[self._preferred].watch(request, seconds, _NEEDS_LEADER)
-            next((reply for reply in stream if reply.events or reply.canceled), None)
-            stream.cancel()
+            member.watches.add(stream := member.watch(request, seconds, _NEEDS_LEADER))
+            try:
+                next((reply for reply in stream if reply.events or reply.canceled), None)
+            finally:
+                member.watches.remove(stream)
+                stream.cancel()
 
     def grant(self, seconds: int) -> int:
         request = rpc.LeaseGrantRequest(TTL=seconds)

@@ -5,6 +5,7 @@ keeps no place in etcd's history, so neither compaction nor a restore can confus
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from wireveil.common.errors import InputError, WireveilError, in_words
+from wireveil.config.fleet import NoVersionError
 from wireveil.config.fleet_copy import Copy, refuse_shared_keys
 from wireveil.config.load import parse_version
 from wireveil.config.model import Config
@@ -40,11 +42,12 @@ from wireveil.fleet.store import Store, open_store
 _log = logging.getLogger(__name__)
 
 # etcd is read this often even if no watch fires; more often while a proposal awaits its outcome.
-_POLL_SECONDS, _STAGED_POLL_SECONDS = 2.0, 0.5
+_POLL_SECONDS, _STAGED_POLL_SECONDS = 30.0, 1.0
 # After a change, only a proposal is heeded for so long. So a site's work does not grow with the
 # rate of changes to lists.
 _REST_SECONDS = 1.0
 _RETRY_SECONDS, _REFUSED_SECONDS, _TIDY_SECONDS = 0.5, 5.0, 60.0
+_CLOSE_SECONDS = 0.2
 _UNASKED = "it has not answered yet"
 
 
@@ -60,7 +63,7 @@ class News(NamedTuple):
 
     record: Record  # the newest that is sound, with its blobs in the copy
     problem: str | None = None  # with the one that etcd has now
-    is_outrun: bool = False  # That one is an operator's, so other sites may well run it.
+    outrun_at: float = math.inf  # when other sites switch to an operator's that this one refuses
     proposal: Proposal | None = None
     ping: int = 0
     heard_at: float | None = None  # monotonic
@@ -80,6 +83,9 @@ def pull(own: Config) -> Version:
     refuse_shared_keys(own)
     with open_store(own) as store:
         record, copy = store.current(), Copy(own)
+        with suppress(NoVersionError):
+            if (known := copy.state().runnable[-1].number) > record.newest.number:
+                raise WireveilError(f"etcd has lost version {known}, so {copy.directory} stays")
         _fetch(store, copy, record, set())
     version = in_force(record.schedule.versions)
     parse_version(version, copy.read, own.path, own.text)
@@ -127,6 +133,10 @@ class Follower:
     def close(self) -> None:
         self._closed.set()
         self._has_mail.set()
+        (closing := threading.Thread(target=self._hang_up, daemon=True)).start()
+        closing.join(_CLOSE_SECONDS)  # If etcd is slow, the lease ends by itself.
+
+    def _hang_up(self) -> None:
         if self._lease:
             self._lease.close()
         if self._store:
@@ -159,7 +169,7 @@ class Follower:
                 _log.exception("following the fleet failed")
                 self._tell(self.news._replace(trouble=repr(error)))
             self._closed.wait(_RETRY_SECONDS)
-        self.close()
+        self._hang_up()
 
     def _certificate_stamp(self) -> int:
         name = self._config.fleet and self._config.fleet.certificate
@@ -182,6 +192,9 @@ class Follower:
             self._tidied_at = time.monotonic()
             with suppress(WireveilError, OSError):
                 self._copy.tidy(news.record.schedule.versions)
+        is_unsettled = (
+            news.problem or CURRENT not in entries or entries[CURRENT].value != news.record.content
+        )
         if proposal:
             store.wait(CHANGES, revision, _STAGED_POLL_SECONDS)
         elif (
@@ -190,10 +203,10 @@ class Follower:
         ):
             store.wait(PROPOSAL, revision, _REST_SECONDS)
         else:
-            store.wait(CHANGES, revision, _POLL_SECONDS)
+            store.wait(CHANGES, revision, _REFUSED_SECONDS if is_unsettled else _POLL_SECONDS)
 
     def _with_current(self, store: Store, entry: Entry | None) -> News:
-        own, is_outrun = self.news.record, False
+        own, outrun_at = self.news.record, self.news.outrun_at
         if entry and entry.value == own.content:
             return News(own)
         if entry and entry.value == self._refused[0] and time.monotonic() < self._refused[1]:
@@ -201,7 +214,8 @@ class Follower:
         try:
             record = store.open(entry.value) if entry else None
             if record and _follows(record.newest, own.newest):
-                is_outrun = True
+                later = (v for v in record.schedule.versions if v.number > own.newest.number)
+                outrun_at = min(outrun_at, next(later).at)
                 _fetch(store, self._copy, record, self._fetched)
                 self._fetched = {b for each in record.schedule.versions for b in each.blobs()}
                 return News(record)
@@ -217,7 +231,7 @@ class Follower:
         except (WireveilError, OSError) as error:
             self._refused = entry.value if entry else b"", time.monotonic() + _REFUSED_SECONDS
             problem = f"etcd's version is refused: {in_words(error)}"
-            return News(own, problem, is_outrun or isinstance(error, NewerReleaseError))
+            return News(own, problem, 0 if isinstance(error, NewerReleaseError) else outrun_at)
 
     def _restore(self, store: Store, entry: Entry | None, own: Record) -> None:
         """etcd has lost versions. Ours still bears its operator's signature, so we put it back."""
@@ -241,7 +255,7 @@ class Follower:
             record = store.open(entry.value, proposes=True)
             if not _follows(record.newest, current.newest):
                 raise InputError(f"it has version {current.newest.number} already; try again")
-            _fetch(store, self._copy, record, self._fetched)
+            _fetch(store, self._copy, record, set())
         except EtcdError:
             raise
         except (WireveilError, OSError) as error:

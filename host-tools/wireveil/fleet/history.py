@@ -12,6 +12,7 @@ from wireveil.config.versions import Blob, Version
 from wireveil.etcd.client import MOST_OPERATIONS
 from wireveil.fleet.records import BLOBS, HISTORY, LOCK, unseal
 from wireveil.fleet.store import Store
+from wireveil.pki.identity import ExpiredError
 
 # Of pushes, and as many changes of lists.
 KEPT_VERSIONS = 100
@@ -23,12 +24,20 @@ def key_of(number: int) -> str:
     return f"{HISTORY}{number:012}"
 
 
+def _open(store: Store, content: bytes) -> Version:
+    """Its author's certificate may have expired since, which is no fault of the version."""
+    try:
+        return store.open(content).newest
+    except ExpiredError:
+        return unseal(content, store.name).newest
+
+
 def rows(store: Store) -> list[Message]:
     """The newest first."""
     found, now, next_at = [], time.time(), math.inf
     for key, entry in reversed(store.read(HISTORY).entries.items()):
         try:
-            each = store.open(entry.value).newest
+            each = _open(store, entry.value)
         except WireveilError as error:
             digits = key.removeprefix(HISTORY)[:12]
             number = int(digits) if digits.isdecimal() else None
@@ -51,7 +60,7 @@ def version(store: Store, number: int) -> Version:
     if not (entry := store.get(key_of(number))):
         raise InputError(f"there is no version {number}; `wireveil fleet history` lists those kept")
     try:
-        found = store.open(entry.value).newest
+        found = _open(store, entry.value)
     except WireveilError as error:
         raise InputError(f"version {number} is refused: {error}") from None
     if found.number != number:

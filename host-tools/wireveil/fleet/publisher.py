@@ -24,7 +24,7 @@ from wireveil.config.lists import no_such_list
 from wireveil.config.load import parse_config, parse_version
 from wireveil.config.model import Config
 from wireveil.config.prefixes import PrefixSet
-from wireveil.config.versions import Blob, Edits, StoredList, Version
+from wireveil.config.versions import Blob, Edits, StoredList, Version, in_force
 from wireveil.device.card.name import is_card
 from wireveil.device.module import modules_of
 from wireveil.etcd.client import EtcdError
@@ -172,10 +172,9 @@ class Publisher:
             if problem:
                 self._warn(f"etcd's version is not sound ({problem}); this one replaces it")
             version = self._version(draft(base), base, known, options)
-            config = self._show(version, base)
-            is_same = base and (base.settings, base.lists) == (version.settings, version.lists)
-            is_settled = base and base.at <= time.time() and not (problem or options.drop_pools)
-            if options.dry_run or (is_same and is_settled):
+            config, differs = self._show(version, base)
+            is_settled = base and in_force(schedule).push == base.push and not problem
+            if options.dry_run or (is_settled and not differs and not options.drop_pools):
                 return None
             self._upload(version, None)
             staged = self._stage(version)
@@ -214,8 +213,8 @@ class Publisher:
             lists=lists,
         )
 
-    def _show(self, version: Version, base: Version | None) -> Config:
-        """Checks it, and says how it differs."""
+    def _show(self, version: Version, base: Version | None) -> tuple[Config, bool]:
+        """Checks it, and says how it differs. Also returns whether it does."""
         version.check_size()
         config = parse_version(version, self.read, self._path)
         check_room(new := keyed(config))
@@ -224,14 +223,15 @@ class Publisher:
             before = parse_version(base, self.read, _FLEET) if base else before
         except InputError as error:
             self._warn(f"the version before cannot be read, so all of this one is shown: {error}")
-        for line in differences(before, config) or ["no setting differs"]:
+        for line in (lines := differences(before, config)) or ["no setting differs"]:
             self._say(line)
         for move in moves(keyed(before), new) if before.pools else ():
             self._say(f"{move} would move")
         for module in modules_of(config):
             for warning in module.warnings(config):
                 self._warn(warning)
-        return config
+        files = [[each.file for each in v.lists.values()] if v else None for v in (version, base)]
+        return config, bool(lines) or files[0] != files[1]
 
     def _upload(self, version: Version, base: Version | None) -> None:
         """Those of `base` are taken to be there. Any other may be there in part."""
@@ -268,14 +268,10 @@ class Publisher:
         soonest = soonest if staged.boxes else now - 1
         if at is not None and at < soonest:
             raise InputError(f"{format_time(at)} is too soon to tell every site; no site switches")
-        # A version that is about to switch is past recall. A later one gives way to this; but a
-        # change of lists that is due shortly does not wait for an --at.
+        # A version that is about to switch is past recall, and a later one gives way to this. But a
+        # change of lists that is due shortly must not wait for an --at.
         shortly = min(at or 0, now + JOIN_SECONDS + 2 * learn)
-        kept = [
-            each
-            for each in schedule
-            if each.at < max(soonest, now) or (each.at < shortly and each.push < each.number)
-        ]
+        kept = [each for each in schedule if each.at < max(soonest, now, shortly)]
         for each in schedule[len(kept) :]:
             self._warn(f"this replaces version {each.number}, due at {format_time(each.at)}")
         learns = staged.learns or any(

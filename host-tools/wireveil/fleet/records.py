@@ -35,7 +35,7 @@ LOCK, VOTES, LIVE, SITES, HISTORY, BLOBS = "lock", "votes/", "live/", "sites/", 
 FORMAT = 1
 # A site that has not been heard for so long is no longer waited for.
 LEASE_SECONDS = 10
-REPORT_SECONDS = 10
+REPORT_SECONDS = 30
 # A list's change joins a switch only until this long before it.
 JOIN_SECONDS = 3
 

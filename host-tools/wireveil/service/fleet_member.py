@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 # A version is missed once it is this late.
 _GRACE_SECONDS = 1.0
 # A site that has staged a version is in doubt once etcd has been silent for so long.
-_SILENT_SECONDS = 2.0
+_SILENT_SECONDS = 2.5
 _RETRY_SECONDS = 10.0
 # Changes that join a switch are taken together, this often and once no more can join.
 _GATHER_SECONDS = 10.0
@@ -55,6 +55,9 @@ class Drain(Protocol):
 class Device(Protocol):
     key_manager: KeyManager
     scheduler: Scheduler
+
+    @property
+    def drain(self) -> Drain | None: ...
 
     def admit(self, keyring: Keyring) -> None: ...
 
@@ -76,12 +79,14 @@ class Member:
             device.scheduler,
             device.key_manager.clock,
         )
-        self._device_status, self._drain = status, getattr(device, "drain", None)
+        self._device_status, self._drain = status, device.drain
         config, at_first = device.key_manager.keyring.config, status()
         assert config.fleet
         self.settings, self._copy = config.fleet, Copy(config)
         state = self._copy.state()
         self._runnable, self._staged = state.runnable, state.staged
+        # One of these may have fallen due while `run` started; it then takes effect at once.
+        self._known_at_start = state.runnable if is_starting else ()
         self._record = unseal(state.record, state.fleet)
         self._stored: object = (self._runnable, self._record, self._staged)
         self._disk_problem: str | None = None
@@ -117,7 +122,7 @@ class Member:
     def leave(self) -> None:
         """For a box that goes on forwarding."""
         self.close()
-        if self._drain:
+        if self._drain is not None:
             self._drain.release("fleet")
 
     def tick(self) -> float:
@@ -193,7 +198,8 @@ class Member:
         local, now = self._local, self._clock.now()
         learns = self._in_force.config.pins.learn_ms / 1000
         at = target.at if target and target.at > now - _GRACE_SECONDS else None
-        if target and at is None and time.monotonic() < self._started + learns:
+        is_fresh = time.monotonic() < self._started + learns or target in self._known_at_start
+        if target and at is None and is_fresh:
             at = int(now)
         when = (at or now + learns) if target else math.inf
         # A change that was agreed with other sites keeps its second. Any other may come early.
@@ -211,7 +217,9 @@ class Member:
         version = target or self._version_in_force()
         if version.drops_pools > _number(self._in_force):
             options = options._replace(drop_pools=True)
-        accepted = self._scheduler.submit(self._keyring(base, version), options, at, by_fleet=True)
+        accepted = self._scheduler.submit(
+            self._keyring(base, version), options, at, "both" if local else "fleet"
+        )
         if target:
             self._refusals.pop(target.number, None)
             self._runnable = (
@@ -291,7 +299,7 @@ class Member:
         problem = refusal or news.problem or self._disk_problem
         due, number = self._clock.now() - _GRACE_SECONDS, _number(self._in_force)
         missed = [v.number for v in self._record.schedule.versions if v.at <= due]
-        if news.is_outrun or max(missed, default=0) > number:
+        if news.outrun_at <= due or max(missed, default=0) > number:
             return "behind", problem or f"it missed version {missed[-1]}, and is catching up"
         if self._staged and time.monotonic() - (news.heard_at or -math.inf) > _SILENT_SECONDS:
             return "in doubt", f"it staged version {self._staged}, and has not heard the outcome"
@@ -303,9 +311,9 @@ class Member:
             _log.error("this site runs version %s: %s", _number(self._in_force), problem)
         self._said_problem = problem
         draining = {"never": (), "behind": ("behind",), "in-doubt": ("behind", "in doubt")}
-        if self._drain and self._standing in draining[self.settings.drain]:
+        if self._drain is not None and self._standing in draining[self.settings.drain]:
             self._drain.hold("fleet", problem or self._standing)
-        elif self._drain:
+        elif self._drain is not None:
             self._drain.release("fleet")
         said = self._in_force, self._newest, self._record, self._standing, problem, news.ping
         if said != self._said or time.monotonic() >= self._report_due:

@@ -7,7 +7,7 @@ one is answered when the newer is in force.
 import logging
 import math
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wireveil.common.errors import WireveilError
 from wireveil.common.json_socket import Message
@@ -22,6 +22,10 @@ from wireveil.service.dry_run import dry_run
 from wireveil.service.key_manager import NO_OPTIONS, ApplyOptions, KeyManager, Rehearsal
 
 _log = logging.getLogger(__name__)
+
+
+# Whose change it is. "both" is a fleet's, while one of the operator's has still to be made too.
+Author = Literal["operator", "fleet", "both"]
 
 
 class Accepted(NamedTuple):
@@ -41,7 +45,7 @@ class _Change(NamedTuple):
     switch: Switch
     since: float  # when the first of the changes that it has joined began to learn
     in_force: Future[None]
-    by_fleet: bool
+    author: Author
 
 
 def _covers(config: Config, other: Config) -> bool:
@@ -71,8 +75,7 @@ class Scheduler:
         keyring: Keyring,
         options: ApplyOptions = NO_OPTIONS,
         at: int | None = None,
-        *,
-        by_fleet: bool = False,
+        author: Author = "operator",
     ) -> Accepted:
         """`at` is a Unix second agreed with other sites. If it raises, nothing has changed.
 
@@ -81,7 +84,12 @@ class Scheduler:
         manager, earlier = self._key_manager, self._change
         rehearsal, old, new = self._rehearse(keyring, options, at)
         warnings = harms(old, new, keeps_pins=rehearsal.keeps_pins)
-        if earlier and earlier.switch.is_agreed and not (by_fleet or earlier.by_fleet):
+        if (
+            earlier
+            and earlier.switch.is_agreed
+            and author == "operator"
+            and earlier.author != "fleet"
+        ):
             warnings.append(
                 f"this replaces the change that was scheduled for {self._time(earlier)}"
             )
@@ -103,7 +111,7 @@ class Scheduler:
                 since, is_known = earlier.since, _covers(self.newest.config, keyring.config)
                 when = earlier.switch.when if is_known else since + 2 * learns
                 switch = switch._replace(when=min(switch.when, when))
-            self._change = _Change(rehearsal, switch, since, in_force, by_fleet)
+            self._change = _Change(rehearsal, switch, since, in_force, author)
             manager.expect(switch)
             if since == now:
                 _log.info("%s is scheduled for %s", keyring.config.path, self._time(self._change))
@@ -168,4 +176,5 @@ class Scheduler:
             "config": absolute(self.newest.config.path),
             "at": self._time(change),
             "is_agreed": change.switch.is_agreed,
+            "is_the_fleets": change.author == "fleet",
         }
