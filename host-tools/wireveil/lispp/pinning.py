@@ -38,6 +38,8 @@ _IDLE_SECONDS = {PinKind.TCP_BRIEF: 240, PinKind.UDP: 300, PinKind.ECHO: 60, Pin
 _SLACK_SECONDS = 2
 # A sweep takes at most about a twentieth of the host's time, and comes at most once a second.
 _SWEEP_PAUSE_FACTOR = 20
+# A packet that was mapped just before a pin arrived may leave this much later.
+_IN_FLIGHT_SECONDS = 0.1
 
 
 def uptime(clock: Clock) -> float:
@@ -323,7 +325,7 @@ class Pinning:
             control.mode |= PinMode.ON | PinMode.OVERRIDES * self._has_overrides
             self._table.publish()
         if imported.unlogged:
-            self._adopted_at = int(self._wall.now())
+            self._adopted_at = int(self._wall.now() + _IN_FLIGHT_SECONDS)
         return imported
 
     def lose_peer(self, silent_seconds: float) -> None:
