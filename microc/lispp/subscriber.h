@@ -22,12 +22,15 @@ wv_hides_sender(uint32_t inbound, uint32_t reason)
 /* Subscribers are numbered in runs, which one multiplication would spread too
  * evenly for the estimator. The constants are 2^32 times the fractions of the
  * golden ratio and of the square root of 3. */
+#define WV_SUBSCRIBER_MULTIPLIER_1 0x9e3779b9
+#define WV_SUBSCRIBER_MULTIPLIER_2 0xbb67ae85
+
 WV_INLINE uint32_t
 wv_subscriber_hash(uint32_t number)
 {
-    number *= 0x9e3779b9;
+    number *= WV_SUBSCRIBER_MULTIPLIER_1;
     number ^= number >> 15;
-    return number * 0xbb67ae85;
+    return number * WV_SUBSCRIBER_MULTIPLIER_2;
 }
 
 /* Returns a subscriber's cell in its pool's ledger. `word` points into its

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import contextmanager
+from hashlib import sha256
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.support.random_traffic import (
 )
 from tests.support.site import DAY_START, NOW
 from wireveil.native import lib
+from wireveil_tables.pool_counters import LEDGER_CELL_WORDS
 
 PATHS = [lib.WV_AVX2, lib.WV_AVX512]
 
@@ -53,6 +55,30 @@ def test_it_equals_micro_c(site, simd, seed):
         assert site.summary["translated"] > 100
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_it_counts_pools_and_subscribers_as_micro_c_does(site, simd, seed):
+    chance, results = random.Random(seed * 2 + simd), []
+    # Subscribers' numbers that are exact, and hashed from one, two and four words.
+    pools = [
+        *random_pools(chance)[:3],
+        {"prefix": "9.0.0.0/20"},
+        {"prefix": "8.0.0.0/10"},
+        {"prefix": "2fff::/24"},
+        {"prefix": "2ffe::/20", "delegation": 128},
+    ]
+    frames = list(random_frames(chance, pools, "out", 3000))
+    for limit in (lib.WV_NO_SIMD, simd):
+        site.configure(*pools, keys={"archive": f"archive{limit}"}, top=LISTS)
+        with limited_to(limit):
+            box = InMemoryBox(site.keyring(), NOW)
+            box.send(replies_to(sorted(box.send(frames))), 1)
+        cells = box.memory.read("wv_pool_cells", 0, 4 * LEDGER_CELL_WORDS * (len(pools) + 1))
+        results.append((box.key_manager.status()["pool_counters"], sha256(cells[0]).digest()))
+        box.key_manager.close()
+    assert results[0] == results[1]
+    assert all(pool["active_subscribers"] > 20 for pool in results[0][0][-4:])
+
+
 def through_rotations(site, seed, pools):
     """Flows that start before, at and after two rotations, and a table that fills."""
     chance, seen = random.Random(seed), []
@@ -69,7 +95,7 @@ def through_rotations(site, seed, pools):
         seen.append((left, sorted(box.send(replies_to(left[::2]), 1))))
     status = box.key_manager.status()
     box.key_manager.close()
-    return seen, status["counters"], status["pins"]
+    return seen, status["counters"], status["pool_counters"], status["pins"]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -83,6 +109,6 @@ def test_it_equals_micro_c_with_pins(site, simd, seed):
         with limited_to(limit):
             results.append(through_rotations(site, seed, pools))
     assert results[0] == results[1]
-    _, counters, pins = results[0]
+    _, counters, _, pins = results[0]
     assert any(counter["reason"] == "pinned" for counter in counters)
     assert pins["displacements"] or pins["capacity"] == 1024

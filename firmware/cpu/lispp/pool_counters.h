@@ -44,34 +44,39 @@ wv_pool_counting(const struct wv_pool_counters *pools, size_t pool)
 
 /* Beside wv_count_many(), which has the totals. */
 WV_INLINE void
-wv_pool_count(const struct wv_pool_counters *pools,
-              const struct wv_pool_counting *counting, size_t inbound,
-              size_t reason, uint64_t packets, uint64_t bytes)
+wv_pool_count(const struct wv_pool_counters *pools, size_t pool,
+              size_t inbound, size_t reason, uint64_t packets, uint64_t bytes)
 {
     uint32_t *counter =
         pools->counters +
         (inbound * WV_REASON_COUNT + reason) * WV_COUNTER_WORDS +
-        counting->counters;
+        wv_pool_counting(pools, pool)->counters;
 
     *(wv_word_pair *)(counter + WV_COUNTER_AT_PACKETS) += packets;
     *(wv_word_pair *)(counter + WV_COUNTER_AT_BYTES) += bytes;
 }
 
-/* Notes that the subscriber with this real address is active. A cell is
- * written once a second at most, so the workers' caches can go on sharing its
- * line. */
+/* A cell is written once a second at most, so the workers' caches can go on
+ * sharing its line. A stale read costs only a needless write. */
 WV_INLINE void
-wv_pool_mark(const struct wv_pool_counters *pools,
-             const struct wv_pool_counting *counting, const uint32_t *address)
+wv_cell_mark(uint32_t *cell, uint32_t clock)
 {
-    uint32_t *cells = pools->cells + counting->cells;
-    size_t cell = wv_subscriber_cell(address + counting->word, counting->shift,
-                                     counting->mask, counting->hashed_words);
+    if (WV_UNLIKELY(__atomic_load_n(cell, __ATOMIC_RELAXED) != clock))
+        __atomic_store_n(cell, clock, __ATOMIC_RELAXED);
+}
 
-    /* A stale read costs only a needless write. */
-    if (WV_UNLIKELY(__atomic_load_n(&cells[cell], __ATOMIC_RELAXED) !=
-                    pools->clock))
-        __atomic_store_n(&cells[cell], pools->clock, __ATOMIC_RELAXED);
+/* Notes that the subscriber with this real address is active. */
+WV_INLINE void
+wv_pool_mark(const struct wv_pool_counters *pools, size_t pool,
+             const uint32_t *address)
+{
+    const struct wv_pool_counting *counting = wv_pool_counting(pools, pool);
+
+    wv_cell_mark(pools->cells + counting->cells +
+                     wv_subscriber_cell(address + counting->word,
+                                        counting->shift, counting->mask,
+                                        counting->hashed_words),
+                 pools->clock);
 }
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "lispp/commit.h"
 #include "lispp/plan.h"
+#include "lispp/pool_counters.h"
 
 _Static_assert(offsetof(struct wv_job, block) == 0, "a block starts its job");
 
@@ -124,15 +125,34 @@ run_general(struct wv_worker *worker, struct wv_burst *burst, uint64_t chosen,
     return drops;
 }
 
+/* Of the packets that Micro-C has taken, these are outbound. */
+static void
+mark_senders(struct wv_burst *burst, uint64_t chosen)
+{
+    struct wv_pool_counters pools = wv_pool_counters_of(burst->worker);
+
+    for (; pools.clock && chosen; chosen &= chosen - 1) {
+        const struct wv_job *job = &wv_first_task(burst->tasks, chosen)->job;
+
+        if (job->pool && wv_hides_sender(0, job->reason))
+            wv_pool_mark(&pools, job->pool, job->sender);
+    }
+}
+
 static uint64_t
 run(struct wv_worker *worker, struct wv_burst *burst, uint64_t chosen,
     enum wv_direction direction)
 {
+    uint64_t drops;
+
     chosen &= ~wv_vector_path(burst, chosen, direction).done;
     if (!chosen)
         return 0;
-    return wv_pin_mode(worker) ? wv_run_with_pins(burst, chosen, direction)
-                               : run_general(worker, burst, chosen, direction);
+    drops = wv_pin_mode(worker)
+                ? wv_run_with_pins(burst, chosen, direction)
+                : run_general(worker, burst, chosen, direction);
+    mark_senders(burst, chosen & ~drops & ~burst->inbound);
+    return drops;
 }
 
 /* For a capture of both directions, which has no pins. As in guess_inbound(),
@@ -144,10 +164,13 @@ run_either_way(struct wv_worker *worker, struct wv_burst *burst,
     struct wv_vector_result out = wv_vector_path(burst, chosen, WV_OUTBOUND);
     struct wv_vector_result in =
         wv_vector_path(burst, out.not_pool, WV_INBOUND);
+    uint64_t drops;
 
     burst->inbound |= in.done;
     chosen &= ~((out.done & ~out.not_pool) | in.done);
-    return run_general(worker, burst, chosen, WV_EITHER_WAY);
+    drops = run_general(worker, burst, chosen, WV_EITHER_WAY);
+    mark_senders(burst, chosen & ~drops & ~burst->inbound);
+    return drops;
 }
 
 void

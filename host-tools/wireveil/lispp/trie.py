@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from wireveil.config.prefixes import Network
 from wireveil.device.bank import BankContents
-from wireveil_tables.registers import NODE_BASE, NODE_SHIFT, NODE_WIDTH, NODE_WORD
+from wireveil_tables.registers import NODE_BASE, NODE_SHIFT, NODE_WIDTH, NODE_WORD, Feature
 
 _MAX_WIDTH = 8
+# A vector of packets descends as far as its deepest, so a CPU gets wider nodes and fewer levels,
+# unless so many pools would fill the bank.
+_EXTRA_WIDTH, _MAX_SPARSE_ENTRIES = 4, 1024
 
 
 class Entry(NamedTuple):
@@ -22,17 +25,23 @@ class Entry(NamedTuple):
 
 def build_trie(contents: BankContents, entries: Sequence[Entry]) -> int:
     """Returns the root node. The entries are disjoint."""
+    is_sparse = Feature.VECTOR in contents.features and len(entries) <= _MAX_SPARSE_ENTRIES
+    return _node(contents, entries, _EXTRA_WIDTH * is_sparse)
+
+
+def _node(contents: BankContents, entries: Sequence[Entry], extra_width: int) -> int:
     if len(entries) <= 1:
         return NODE_BASE.pack(entries[0].record if entries else 0)
     # Branch from the highest bit in which two entries differ, within its word.
     top = (min(entries).first ^ max(entries).first).bit_length()
-    width = min((len(entries) - 1).bit_length(), _MAX_WIDTH, (top - 1) % 32 + 1)
+    width = min((len(entries) - 1).bit_length(), _MAX_WIDTH) + extra_width
+    width = min(width, (top - 1) % 32 + 1)
     shift, mask = top - width, (1 << width) - 1
     children: list[list[Entry]] = [[] for _ in range(mask + 1)]
     for entry in entries:
         for index in range(entry.first >> shift & mask, (entry.last >> shift & mask) + 1):
             children[index].append(entry)
-    base = contents.add_words([build_trie(contents, child) for child in children])
+    base = contents.add_words([_node(contents, child, extra_width) for child in children])
     return (
         NODE_BASE.pack(base)
         | NODE_WIDTH.pack(width)

@@ -8,12 +8,14 @@
 #include "parse.h"
 #include "pins.h"
 #include "report.h"
+#include "subscribers.h"
 
 SIMD struct wv_vector_result
 run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
 {
     struct state state;
     uint64_t plain = 0, early, done;
+    uint32_t clock = inbound ? 0 : wv_pool_counters_of(burst->worker).clock;
 
 #ifdef __SANITIZE_THREAD__
     /* TSan cannot see that a vector's loads from the table are ordered. */
@@ -27,8 +29,11 @@ run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
     state.in_site_pool = 0;
     EACH_VECTOR(chosen)
     plain |= parse(&state, burst->tasks, chosen, first, inbound);
+    find_pool_candidates(&state, plain);
     EACH_VECTOR(plain)
     choose_rules(&state, plain, first, inbound);
+    EACH_VECTOR(clock ? state.active : 0)
+    find_cells(&state, first);
     EACH_VECTOR(state.unlinked)
     find_clocks(&state, first);
     /* The sooner a secret is made, the better its prefetch works. */
@@ -46,9 +51,11 @@ run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
     make_secrets(&state, state.unlinked & state.active & ~early);
     EACH_VECTOR(state.active)
     commit(&state, first, inbound);
+    if (clock)
+        mark_cells(&state, clock);
     done = state.active | state.exempt | state.not_pool;
     EACH_VECTOR(done)
-    report(&state, burst->tasks, done, first, inbound);
+    report(&state, burst->tasks, done, first);
     return (struct wv_vector_result){done, state.not_pool};
 }
 

@@ -28,7 +28,7 @@ struct pins {
 SIMD vector
 mix(vector hash, vector word)
 {
-    vector product = INTRINSIC(mul_epu32, hash ^ word, all(WV_PIN_MULTIPLIER));
+    vector product = TIMES(hash ^ word, WV_PIN_MULTIPLIER);
 
     return product << 20 | LOW_WORD(product) >> 12;
 }

@@ -8,12 +8,12 @@
 
 SIMD void
 report(const struct state *state, struct wv_task *tasks, uint64_t set,
-       size_t first, uint32_t inbound)
+       size_t first)
 {
     vector reason = choose(is_in(state->by_site, first),
                            all(WV_REASON_PER_SITE), all(WV_REASON_PER_FLOW));
     uint32_t lanes = set >> first & ((1u << LANES) - 1);
-    union spilled verdicts, senders[2];
+    union spilled verdicts;
 
     reason = choose(is_in(state->with_old_pin, first), all(WV_REASON_PINNED),
                     reason);
@@ -22,20 +22,11 @@ report(const struct state *state, struct wv_task *tasks, uint64_t set,
     spill(&verdicts, choose(is_in(state->not_pool, first),
                             all((uint64_t)WV_REASON_NOT_POOL << 32),
                             AT(state->pool) | reason << 32));
-    if (!inbound) {
-        spill(&senders[0], own_address(state, first).low);
-        spill(&senders[1], own_address(state, first).high);
-    }
 #pragma GCC unroll 8
     for (size_t i = 0; i < LANES; i++) {
-        struct wv_job *job = &tasks[first + i].job;
-
-        if (WV_LIKELY(lanes >> i & 1)) {
-            /* Its reason follows. */
-            *(wv_word_pair *)&job->pool = verdicts.numbers[i];
-            for (size_t half = 0; !inbound && half < 2; half++)
-                ((wv_word_pair *)job->sender)[half] = senders[half].numbers[i];
-        }
+        /* The job's reason follows its pool. */
+        if (WV_LIKELY(lanes >> i & 1))
+            *(wv_word_pair *)&tasks[first + i].job.pool = verdicts.numbers[i];
     }
 }
 

@@ -18,25 +18,41 @@ _Static_assert(WV_POOL_AT_EXEMPTIONS == WV_POOL_AT_MAPPING + 1 &&
                        WV_POOL_AT_REMOTES + 2,
                "choose_rules() reads these by their place");
 
-/* wv_trie_candidate() for the pools. */
 SIMD vector
-pool_candidates(const struct state *state, struct wide address, vector ipv6)
+is_branch(vector node)
+{
+    return LESS(all((1u << WV_NODE_WIDTH_SHIFT) - 1), node);
+}
+
+/* wv_trie_candidate() for the pools. The whole burst descends one level at a
+ * time, so that its loads overlap and only the last level is mispredicted. */
+SIMD void
+find_pool_candidates(struct state *state, uint64_t set)
 {
     const uint32_t *bank = state->worker->bank;
-    vector node = choose(ipv6, all(bank[WV_BANK_AT_POOLS + 1]),
-                         all(bank[WV_BANK_AT_POOLS]));
-    vector branches;
+    vector roots[] = {all(bank[WV_BANK_AT_POOLS]),
+                      all(bank[WV_BANK_AT_POOLS + 1])};
+    vector any = {0};
 
-    while (set_of(branches = LESS(all((1u << WV_NODE_WIDTH_SHIFT) - 1), node),
-                  0)) {
-        vector child = shift_wide(address, 32 * WV_NODE_WORD(node) +
-                                               WV_NODE_SHIFT(node)) &
-                       ((all(1) << WV_NODE_WIDTH(node)) - 1);
+    EACH_VECTOR(set)
+    any |= AT(state->pool) =
+        choose(is_in(state->ipv6, first), roots[1], roots[0]);
+    while (set_of(is_branch(any), 0)) {
+        any = all(0);
+        EACH_VECTOR(set)
+        {
+            vector node = AT(state->pool);
+            /* An IPv4 trie reads only the low word of the row. */
+            vector child =
+                shift_wide(WIDE_AT(state->own),
+                           32 * WV_NODE_WORD(node) + WV_NODE_SHIFT(node)) &
+                ((all(1) << WV_NODE_WIDTH(node)) - 1);
 
-        node = choose(branches, load_words(bank, WV_NODE_BASE(node) + child),
-                      node);
+            any |= AT(state->pool) =
+                choose(is_branch(node),
+                       load_words(bank, WV_NODE_BASE(node) + child), node);
+        }
     }
-    return node;
 }
 
 SIMD vector
@@ -109,9 +125,9 @@ SIMD void
 choose_rules(struct state *state, uint64_t plain_set, size_t first,
              uint32_t inbound)
 {
-    vector plain = is_in(plain_set, first), ipv6 = is_in(state->ipv6, first);
+    vector plain = is_in(plain_set, first);
     struct wide address = own_address(state, first), host;
-    vector pool = pool_candidates(state, address, ipv6);
+    vector pool = AT(state->pool);
     vector port = AT(state->ports) >> 16,
            remote_port = AT(state->ports) & 0xffff;
     vector in_pool, flags, by_site, exempts, exempt, classes, usual;
@@ -135,7 +151,6 @@ choose_rules(struct state *state, uint64_t plain_set, size_t first,
     host = (struct wide){address.low ^ network.first,
                          address.high ^ network.second};
     AT(state->flow) = load_rows(&pools, WORDS_AT(POOL, FLOW)).first;
-    AT(state->pool) = pool;
     AT(state->host.low) = host.low;
     AT(state->host.high) = host.high;
     AT(state->port) = port;

@@ -44,6 +44,8 @@ typedef int64_t signed_vector __attribute__((vector_size(SIMD_BITS / 8)));
 #define EQUAL(a, b) ((vector)((a) == (b)))
 #define LESS(a, b) ((vector)((signed_vector)(a) < (signed_vector)(b)))
 #define LOW_WORD(values) ((values)&0xffffffff)
+/* The product of each low word and a 32-bit number. */
+#define TIMES(values, number) INTRINSIC(mul_epu32, values, all(number))
 
 /* Unlike C's, these shifts give 0 for a count of 64 or more. */
 #define SHIFT_LEFT(values, counts) INTRINSIC(sllv_epi64, values, counts)

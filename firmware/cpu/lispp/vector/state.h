@@ -34,7 +34,10 @@ struct state {
     wv_lane_field edges; /* IPv4: host bits that must not be all equal. */
     wv_lane_field kept_ports;
     wv_lane_field exempt_map;
-    wv_lane_field unlinking;
+    wv_lane_field unlinking;  /* The offset of its struct wv_unlinking. */
+    wv_lane_field unlink_key; /* That record's key << 32 | its fields. */
+    wv_lane_field shuffle;
+    wv_lane_field cell; /* A pointer to where its subscriber is counted. */
 
     /* The subscriber's end: as it came, then as it will leave. */
     struct wide_field host;

@@ -40,9 +40,8 @@ find_clocks(struct state *state, size_t first)
     state->has_clock |= set_of(is_usual, first);
     AT(state->clock) =
         state->inbound ? LOW_WORD(options.second) : options.second >> 32;
-    /* From here on: the key's slot, the shuffle's, and the fields. */
-    AT(state->unlinking) = (record.first & ~0xffffffffull) |
-                           LOW_WORD(record.second) << 4 | (record.first & 15);
+    AT(state->unlink_key) = record.first;
+    AT(state->shuffle) = LOW_WORD(record.second);
 }
 
 /* Where in the slots each new identification is, or 0. */
@@ -51,7 +50,7 @@ shuffle_entry(const struct state *state, vector has_id, size_t first)
 {
     vector mask = AT(state->secret.low) >> 16 * state->inbound;
 
-    return ((LOW_WORD(AT(state->unlinking)) >> 4) + (state->inbound << 16) +
+    return (AT(state->shuffle) + (state->inbound << 16) +
             ((AT(state->ip_start) >> 16 ^ mask) & 0xffff)) &
            has_id;
 }
@@ -60,7 +59,7 @@ SIMD vector
 masks_id(const struct state *state, uint64_t set, size_t first)
 {
     return is_in(set & ~state->ipv6, first) &
-           has_any(AT(state->unlinking), WV_UNLINK_IP_ID);
+           has_any(AT(state->unlink_key), WV_UNLINK_IP_ID);
 }
 
 /* wv_unlink_secret(). Many pools' shuffles do not fit in the cache, so it
@@ -92,7 +91,7 @@ make_secrets(struct state *state, uint64_t set)
             AT(lanes->halves[1]) ^=
                 (AT(state->ports) >> 16 ^ AT(state->port)) & by_site;
         }
-        AT(lanes->permutation) = (AT(state->unlinking) & ~0xffffffffull) |
+        AT(lanes->permutation) = (AT(state->unlink_key) & ~0xffffffffull) |
                                  WV_ENGINE_AES << WV_PARAMS_ENGINE_SHIFT |
                                  WV_AES_128_ROUNDS
                                      << WV_PARAMS_AES_ROUNDS_SHIFT;
@@ -122,7 +121,7 @@ struct changes {
 SIMD struct changes
 mask_fields(struct state *state, uint64_t set, size_t first, uint32_t inbound)
 {
-    vector fields = AT(state->unlinking) & is_in(set, first),
+    vector fields = AT(state->unlink_key) & is_in(set, first),
            ipv6 = is_in(state->ipv6, first);
     vector late = AT(state->secret.high), has_id = masks_id(state, set, first);
     vector after = AT(state->secret.low) >> 16 * !inbound;
