@@ -44,7 +44,7 @@ class Times(NamedTuple):
     all_up_s: float  # from starting the controller until its other tunnels were up
 
 
-def _write_others(directory: Path, count: int) -> None:
+def write_others(directory: Path, count: int) -> None:
     for number in range(count):
         west, east = ([str(ip_address(first) + number)] for first in ("10.64.0.0", "10.128.0.0"))
         path = directory / f"tunnels/other-{number}.toml"
@@ -89,7 +89,7 @@ def times(directory: Path, samples: int = 100, others: int = 0) -> Times:
         raise UnavailableError("it needs root, and a build with DPDK")
     directory /= f"with-{others}-others"
     make_certificates(directory)
-    _write_others(directory, others)
+    write_others(directory, others)
     west, east = (site(name, networks=[HOSTS[name][4]]) for name in HOSTS)
     settings = {"suite": "aes-ctr-hmac-md5", "soft_limit": _SOFT_LIMIT}
     profile = write_profile(directory / "timed.toml", west, east, **settings)

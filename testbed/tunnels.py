@@ -32,14 +32,15 @@ def site(name: str, family: int = 4, **more: Any) -> dict[str, Any]:
     return {"node": name, "endpoint": ENDPOINTS[name][family], "networks": NETWORKS[name], **more}
 
 
+def _lines(table: Mapping[str, Any]) -> str:
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+
+
 def write_profile(
     path: Path, left: Mapping[str, Any], right: Mapping[str, Any], **top: Any
 ) -> Path:
-    def lines(table: Mapping[str, Any]) -> str:
-        return "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
-
     path.parent.mkdir(exist_ok=True)
-    path.write_text(f"{lines(top)}[left]\n{lines(left)}[right]\n{lines(right)}")
+    path.write_text(f"{_lines(top)}[left]\n{_lines(left)}[right]\n{_lines(right)}")
     return path
 
 
@@ -56,6 +57,16 @@ def start_both_nodes(namespace: Namespace, directory: Path, *options: Argument) 
         )
 
 
+def controller_config(
+    directory: Path, nodes: Mapping[str, str], name: str = "main", **settings: Any
+) -> Path:
+    """`name` is its certificate's, and `settings` are further keys of [controller]."""
+    settings = {"certificate": f"pki/{name}.pem", "listen": "127.0.0.1:0"} | settings
+    path = directory / ("controller.toml" if name == "main" else f"{name}.toml")
+    path.write_text(f"[controller]\n{_lines(settings)}[controller.nodes]\n{_lines(nodes)}")
+    return path
+
+
 class Controller(Service):
     def __init__(
         self,
@@ -63,15 +74,17 @@ class Controller(Service):
         directory: Path,
         *options: Argument,
         nodes: Mapping[str, str] = NODES,
-        listen: str = "127.0.0.1:0",
+        **settings: Any,
     ) -> None:
-        config = directory / "controller.toml"
-        config.write_text(
-            f'[controller]\ncertificate = "pki/main.pem"\nlisten = "{listen}"\n[controller.nodes]\n'
-            + "".join(f'{name} = "{address}"\n' for name, address in nodes.items())
-        )
+        config = controller_config(directory, nodes, **settings)
         super().__init__(namespace, "controller", config, *options)
-        (self.address,) = re.findall(r"agents reach it on (\S+)", self.log)
+
+    @property
+    def address(self) -> str:
+        return str(re.findall(r"agents reach it on (\S+)", self.log)[-1])
+
+    def leads(self) -> bool:
+        return self.log.count(" leads in term ") > self.log.count("no longer leads; tunnels stay")
 
     def tunnels(self, *names: str) -> dict[str, dict[str, Any]]:
         return {each["name"]: each for each in request(self.config, "list", names=names)["tunnels"]}

@@ -6,9 +6,9 @@ import grpc
 from click.testing import CliRunner
 
 from wireveil.cli.main import wireveil
-from wireveil.common.socket_address import SocketAddress
 from wireveil.device.software import SoftwareMemory
 from wireveil.esp.control.p4runtime.server import P4RuntimeServer
+from wireveil.esp.control_config import NodeAddress
 from wireveil.esp.records import InboundSa, OutboundSa, Policy
 from wireveil.esp.tables import Tables
 from wireveil.pki.credentials import Credentials
@@ -18,7 +18,7 @@ from wireveil.pki.identity import Role
 class IdleNode(ExitStack):
     """The real service on a real device's tables, with no ports. `journal` lists its changes."""
 
-    def __init__(self, folder, name, journal=None):
+    def __init__(self, folder, name, journal=None, address="127.0.0.1:0"):
         super().__init__()
         self.journal = [] if journal is None else journal
         self.memory = SoftwareMemory()
@@ -31,7 +31,7 @@ class IdleNode(ExitStack):
 
         self.tables.write = write_and_note
         credentials = Credentials(folder / f"pki/{name}.pem", Role.NODE)
-        server = P4RuntimeServer(self.tables, credentials, SocketAddress("127.0.0.1", 0))
+        server = P4RuntimeServer(self.tables, credentials, NodeAddress.parse(address))
         self.callback(server.close)
         self.address = str(server.address)
 

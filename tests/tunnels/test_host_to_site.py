@@ -21,6 +21,7 @@ from tests.tunnels.nodes import certs
 from tests.tunnels.traffic import ECHO_SERVER, PORT, Conversation, Wiretap, talk_through_renewals
 
 CONTROLLER = "198.18.0.1:9560"
+DEAD_CONTROLLER = "198.18.0.9"
 OWN, LENT = "172.16.0.2", {4: "10.9.0.2", 6: "fd00:9::2"}
 MOVED, OWN_V6 = "172.16.0.3", "fd00:7::2"
 LENT_V4 = {"addresses": [LENT[4]]}
@@ -74,7 +75,7 @@ class Home:
         certificate = self.folder / "pki/alice.pem"
         agent = self.guest.start(
             *(WIREVEIL, "agent", "--controller", CONTROLLER, "--certificate", certificate),
-            *self._options,
+            *("--controller", DEAD_CONTROLLER, *self._options),
         )
         wait_until(
             lambda: agent.returncode or all(f"tunnel {t}: up" in agent.stderr for t in tunnels),
@@ -178,6 +179,7 @@ def test_behind_a_nat_with_every_suite_until_revoked(sites, folder):
     wiretap, knocking = Wiretap(sites.internet, "west"), home.guest.python(KNOCK, targets[0])
     agent = home.start_agent("all", *suites)
     assert knocking.stop() == -signal.SIGTERM
+    assert f"src {OWN}" in home.guest.ip(f"route get {DEAD_CONTROLLER}")
     assert not wiretap.read().clear
     wiretap = Wiretap(sites.internet, "west")
     assert server.stdout.readline()

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from wireveil.esp.control.agent import link as agent_link
 from wireveil.esp.control.controller.node_link import NodeLink
+from wireveil.esp.control.controller.term import Term
 from wireveil.esp.control_config import NodeAddress
 from wireveil.pki.credentials import Credentials
 from wireveil.pki.identity import Role
@@ -20,7 +21,7 @@ def test_the_controller_stops_as_a_node_goes(folder, west):
     async def scene():
         address = NodeAddress.parse(west.address)
         credentials = Credentials(folder / "pki/main.pem", Role.CONTROLLER)
-        link = NodeLink("west", address, credentials, lambda _: None, lambda *_: None)
+        link = NodeLink("west", address, credentials, lambda _: None, lambda *_: None, Term())
         listen = link._listen
 
         async def listen_until_both(stream):

@@ -7,6 +7,8 @@ from msgspec import field
 from wireveil.common.names import check_name
 from wireveil.common.socket_address import SocketAddress
 from wireveil.config.model import Table
+from wireveil.config.values import quoted_text
+from wireveil.etcd.address import EtcdAddress
 
 P4RUNTIME_PORT = 9559  # IANA's
 CONTROLLER_PORT = 9560
@@ -28,6 +30,12 @@ class Nodes(dict[str, SocketAddress]):
         return cls({check_name(name): NodeAddress.parse(text) for name, text in value.items()})
 
 
+class EtcdPrefix(str):
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(check_name(quoted_text(value, "wireveil-tunnels")))
+
+
 class P4Runtime(Table, frozen=True):
     certificate: str
     listen: NodeAddress = NodeAddress("127.0.0.1", P4RUNTIME_PORT)
@@ -38,3 +46,5 @@ class Controller(Table, frozen=True):
     nodes: Nodes = field(default_factory=Nodes)
     listen: ControllerAddress = ControllerAddress("127.0.0.1", CONTROLLER_PORT)
     profiles: str = "tunnels"
+    etcd: tuple[EtcdAddress, ...] = ()
+    etcd_prefix: EtcdPrefix = EtcdPrefix("wireveil-tunnels")

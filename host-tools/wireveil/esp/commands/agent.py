@@ -19,11 +19,12 @@ from wireveil.esp.control_config import ControllerAddress
 @click.argument("names", nargs=-1, metavar="[TUNNEL]...")
 @click.option(
     "--controller",
-    "address",
+    "addresses",
     required=True,
+    multiple=True,
     metavar="ADDRESS[:PORT]",
     callback=parsed_by(ControllerAddress.parse),
-    help="Where `wireveil controller` listens.",
+    help="Where `wireveil controller` listens; repeat it for each of a group.",
 )
 @click.option(
     "--certificate",
@@ -40,7 +41,7 @@ from wireveil.esp.control_config import ControllerAddress
 @config_option
 def agent_command(
     names: tuple[str, ...],
-    address: ControllerAddress,
+    addresses: list[ControllerAddress],
     certificate: Path,
     only_list: bool,
     as_json: bool,
@@ -65,9 +66,9 @@ def agent_command(
     become_service()
     credentials = Credentials(certificate, Role.HOST)
     if not only_list:
-        run_until_signal(run_agent(address, credentials, names, insecure=insecure))
+        run_until_signal(run_agent(addresses, credentials, names, insecure=insecure))
         return
-    offers = asyncio.run(list_offers(address, credentials))
+    offers = asyncio.run(list_offers(addresses, credentials))
     if as_json:
         print_json(msgspec.to_builtins(offers))
         return

@@ -15,7 +15,8 @@ def controller_command(profiles: tuple[Path, ...], insecure: bool, config_path: 
     """Set up tunnels and keep them keyed, until interrupted.
 
     It takes the profiles in its folder. Any PROFILE named here is first added to that. SIGHUP
-    makes it read the folder again.
+    makes it read the folder again. With `etcd` in [controller], it is one of several, which elect
+    a leader and keep their profiles there.
     """
     require_extra()
     from wireveil.common.signals import become_service

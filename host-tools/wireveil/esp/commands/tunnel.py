@@ -4,7 +4,8 @@ import click
 
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.json_socket import Message
-from wireveil.common.options import config_option, json_option, note, print_json
+from wireveil.common.options import config_option, insecure_option, json_option, note, print_json
+from wireveil.config.load import load_config
 from wireveil.esp.control import require_extra
 from wireveil.esp.control.admin import request
 
@@ -73,6 +74,38 @@ def add_command(profiles: tuple[Path, ...], replace: bool, config_path: Path) ->
 def remove_command(names: tuple[str, ...], config_path: Path) -> None:
     """Delete tunnels and their profiles. An offline node is updated when it returns."""
     _warn_of_nodes(request(config_path, "remove", names=names))
+
+
+def _profiles(count: int) -> str:
+    return f"{count:,} profile{'s' * (count != 1)}"
+
+
+@tunnel_command.command("import")
+@click.argument("folder", required=False, type=Path)
+@click.option("--replace", is_flag=True, help="Change tunnels that have the same names.")
+@insecure_option
+@config_option
+def import_command(folder: Path | None, replace: bool, insecure: bool, config_path: Path) -> None:
+    """Add a folder's profiles to those in etcd. No controller need be running.
+
+    FOLDER is by default the one that a lone controller would use. It is left as it is.
+    """
+    require_extra()
+    from wireveil.esp.control.controller.main import import_folder
+
+    count = import_folder(load_config(config_path), folder, replace=replace, insecure=insecure)
+    note(f"imported {_profiles(count)}")
+
+
+@tunnel_command.command("export")
+@click.argument("folder", type=Path)
+@config_option
+def export_command(folder: Path, config_path: Path) -> None:
+    """Write the profiles in etcd to a new folder, as a backup or for a lone controller."""
+    require_extra()
+    from wireveil.esp.control.controller.main import export_folder
+
+    note(f"wrote {_profiles(export_folder(load_config(config_path), folder))} to {folder}")
 
 
 @tunnel_command.command("p4info")

@@ -55,11 +55,11 @@ class Host:
             finally:
                 self._xfrm.delete_all(REQUEST_IDS)
 
-    async def choose(self, offers: list[Offer], controller: Address) -> dict[str, str]:
+    async def choose(self, offers: list[Offer], controllers: set[Address]) -> dict[str, str]:
         """Keeps only these tunnels. Returns the host's source address toward each gateway."""
         async with self._lock:
             self._offers = {offer.tunnel: offer for offer in offers}
-            self._outside = {controller, *(ip_address(offer.gateway) for offer in offers)}
+            self._outside = {*controllers, *(ip_address(offer.gateway) for offer in offers)}
             for tunnel in self.installed.keys() - self._offers.keys():
                 for entry in self.installed[tunnel].entries():
                     await self._apply(Update("delete", entry))

@@ -5,12 +5,14 @@ import errno
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network
+from itertools import product
 from typing import Any
 
 import grpc
 import msgspec
 
+from wireveil.common.endpoint import Address
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.names import printable
 from wireveil.common.socket_address import SocketAddress
@@ -42,12 +44,37 @@ _FINAL = (
 )
 
 
+async def _find_leader(
+    addresses: Sequence[SocketAddress], credentials: Credentials
+) -> tuple[SocketAddress, Server]:
+    """Only the leader listens. All are tried at once, since a dead one is slow to fail."""
+
+    async def attempt(address: SocketAddress) -> tuple[SocketAddress, Server] | WireveilError:
+        try:
+            return address, await verify_server(address, credentials, Role.CONTROLLER)
+        except WireveilError as error:
+            return error
+
+    attempts, errors = [asyncio.create_task(attempt(address)) for address in addresses], []
+    try:
+        for each in asyncio.as_completed(attempts):
+            if not isinstance(outcome := await each, WireveilError):
+                return outcome
+            errors.append(outcome)
+    finally:
+        for task in attempts:
+            task.cancel()
+    if any(isinstance(error, UnreachableError) for error in errors):
+        raise UnreachableError("; ".join(sorted(map(str, errors))))
+    raise errors[0]
+
+
 @asynccontextmanager
 async def connect(
-    address: SocketAddress, credentials: Credentials
+    addresses: Sequence[SocketAddress], credentials: Credentials
 ) -> AsyncIterator[tuple[Server, Any, list[Offer]]]:
     """Raises UnreachableError where trying again may help."""
-    server = await verify_server(address, credentials, Role.CONTROLLER)
+    address, server = await _find_leader(addresses, credentials)
     try:
         async with open_channel(server, credentials) as channel:
             call = channel.unary_unary(f"/{protocol.SERVICE}/List")
@@ -64,13 +91,13 @@ async def connect(
 class Link:
     def __init__(
         self,
-        address: SocketAddress,
+        addresses: Sequence[SocketAddress],
         credentials: Credentials,
         names: Sequence[str],
         host: Host,
         udp_port: int,
     ) -> None:
-        self._address, self._credentials, self._names = address, credentials, names
+        self._addresses, self._credentials, self._names = addresses, credentials, names
         self._host, self._udp_port = host, udp_port
         self._outbox: asyncio.Queue[Hello | Worn | Done | Goodbye | None] | None = None
         self._moved = asyncio.Event()
@@ -91,7 +118,7 @@ class Link:
         pauses = retry_pauses()
         while True:
             try:
-                async with connect(self._address, self._credentials) as (server, channel, offers):
+                async with connect(self._addresses, self._credentials) as (server, channel, offers):
                     await self._attach(server, channel, self._choose(offers, server))
             except (UnreachableError, UncheckableError, OSError) as error:
                 if must_connect and not self._has_attached:
@@ -102,6 +129,15 @@ class Link:
                 self._problem = str(error)
             await pause_before_retry(next(pauses))
 
+    def _controllers(self, server: Server) -> set[Address]:
+        """The addresses to keep out of the tunnels. No name is resolved: a forged answer would
+        send any address's traffic in clear."""
+        addresses = {server.address}
+        for address in self._addresses:
+            with suppress(ValueError):
+                addresses.add(ip_address(address.host))
+        return addresses
+
     def _choose(self, offers: list[Offer], server: Server) -> list[Offer]:
         chosen = [offer for offer in offers if offer.name in self._names or not self._names]
         missing = set(self._names) - {offer.name for offer in chosen}
@@ -111,8 +147,8 @@ class Link:
         if not chosen:
             raise WireveilError(f"the controller has no tunnel for {who}")
         for offer in chosen:
-            networks = map(ip_network, offer.networks)
-            if not offer.addresses and any(server.address in network for network in networks):
+            pairs = product(self._controllers(server), map(ip_network, offer.networks))
+            if not offer.addresses and any(address in network for address, network in pairs):
                 raise WireveilError(
                     f"tunnel {offer.name} would hide the controller; "
                     "its profile must lend this host an address, in left.addresses"
@@ -122,7 +158,7 @@ class Link:
     async def _attach(self, server: Server, channel: Any, offers: list[Offer]) -> None:
         host = self._host
         self._moved.clear()
-        tunnels = await host.choose(offers, server.address)
+        tunnels = await host.choose(offers, self._controllers(server))
         entries = [protocol.pack(e) for each in host.installed.values() for e in each.entries()]
         outbox = self._outbox = asyncio.Queue()
         outbox.put_nowait(Hello(tunnels, str(server.our_address), self._udp_port, entries))
@@ -163,7 +199,7 @@ class Link:
                 case Write() as write:
                     # Shielded, so that `host.installed` always matches the kernel.
                     outbox.put_nowait(await asyncio.shield(self._write(write)))
-        raise UnreachableError(f"{self._address} closed the stream")
+        raise UnreachableError("the controller closed the stream")
 
     async def _write(self, write: Write) -> Done:
         for count, (kind, packed) in enumerate(write.updates):

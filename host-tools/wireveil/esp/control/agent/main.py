@@ -20,8 +20,8 @@ from wireveil.pki.credentials import Credentials
 _log = logging.getLogger(__name__)
 
 
-async def list_offers(address: SocketAddress, credentials: Credentials) -> list[Offer]:
-    async with connect(address, credentials) as (_, _, offers):
+async def list_offers(addresses: Sequence[SocketAddress], credentials: Credentials) -> list[Offer]:
+    async with connect(addresses, credentials) as (_, _, offers):
         return offers
 
 
@@ -41,7 +41,11 @@ def _open_xfrm() -> Xfrm:
 
 
 async def run_agent(
-    address: SocketAddress, credentials: Credentials, names: Sequence[str], *, insecure: bool
+    addresses: Sequence[SocketAddress],
+    credentials: Credentials,
+    names: Sequence[str],
+    *,
+    insecure: bool,
 ) -> None:
     loop = asyncio.get_running_loop()
     async with AsyncExitStack() as stack:
@@ -52,7 +56,7 @@ async def run_agent(
         if was_killed := await host.take_over():
             _log.warning("an agent was killed; its networks are unreachable until they are keyed")
         stack.push_async_callback(host.clear)
-        link = Link(address, credentials, names, host, nat.port)
+        link = Link(addresses, credentials, names, host, nat.port)
         loop.add_reader(xfrm.expiries, link.send_expiries)
         stack.callback(loop.remove_reader, xfrm.expiries)
         for job in (nat.keep_alive(host.installed), host.follow_network(link.start_again)):

@@ -101,7 +101,7 @@ class HostService:
         return protocol.encode(Offers([_offer(t.profile, t.number) for t in tunnels if t.profile]))
 
     async def _attach(self, _requests: Any, context: Any) -> None:
-        session = Session(await self._admit(context))
+        session = Session(await self._admit(context), self._registry.term)
         if self._streams[session.name] >= MAX_STREAMS_OF_A_HOST:
             await context.abort(RETRY_STATUS, "this host has too many agents")
         self._streams[session.name] += 1

@@ -12,6 +12,7 @@ from finsy.proto import U128, p4r, p4r_grpc, rpc_code, rpc_status
 from wireveil.common.errors import WireveilError
 from wireveil.common.socket_address import SocketAddress
 from wireveil.esp.control.controller.peer import WRITE_SECONDS, WriteError
+from wireveil.esp.control.controller.term import TERM_SHIFT, DeposedError, Term
 from wireveil.esp.control.entries import InstalledTunnels
 from wireveil.esp.control.grpc_tls import (
     RECHECK_SECONDS,
@@ -57,19 +58,21 @@ class NodeLink:
         credentials: Credentials,
         on_change: Callable[["NodeLink"], None],
         on_limit: Callable[[int, int], None],
+        term: Term,
     ) -> None:
         self.name, self.address, self._credentials = name, address, credentials
         self._on_change, self._on_limit = on_change, on_limit
+        self._term = term
         self.installed, self.problem = InstalledTunnels(), "not reached yet"
         self.is_revoked = False
         self._identity: Identity | None = None  # as of the last handshake
         # From the clock, so that a restarted controller outbids its own stale stream.
-        self._election_id = time.time_ns()
+        self._election_id = term.number << TERM_SHIFT | time.time_ns()
         self._jobs: list[_Job] = []
         self._has_jobs = asyncio.Event()
 
     async def write(self, updates: Sequence[Update]) -> None:
-        problem = self.problem
+        problem = str(DeposedError()) if self._term.is_over else self.problem
         if not problem:
             job = _Job(updates, asyncio.get_running_loop().create_future())
             self._jobs.append(job)
@@ -131,10 +134,15 @@ class NodeLink:
             await stream.write(p4r.StreamMessageRequest(arbitration=bid))
             answer = (await _next_message(stream)).arbitration
             if answer.status.code == rpc_code.OK:
+                # A node that has restarted knows of no later leader. From now on it will refuse
+                # our writes once one has bid, and if it restarts again this stream ends.
+                await asyncio.to_thread(self._term.confirm, self._election_id)
                 return
             highest = U128.decode(answer.election_id)
             if answer.status.code != rpc_code.NOT_FOUND or highest == 2**128 - 1:
                 raise UnreachableError(f"another client has it: {answer.status.message}")
+            # That may be a later leader's, which has lost its stream for a moment.
+            await asyncio.to_thread(self._term.confirm, highest + 1)
             self._election_id = highest + 1
 
     async def _prepare(self, stub: Any) -> None:
@@ -169,6 +177,8 @@ class NodeLink:
                 self._on_limit(limit.tunnel, limit.spi)
 
     def _new_write(self) -> p4r.WriteRequest:
+        if self._term.is_over:
+            raise DeposedError
         return p4r.WriteRequest(device_id=DEVICE_ID, election_id=U128.encode(self._election_id))
 
     async def _send_jobs(self, stub: Any) -> None:

@@ -8,6 +8,7 @@ from wireveil.common.socket_address import SocketAddress
 from wireveil.esp.control.controller.node_link import NodeLink
 from wireveil.esp.control.controller.plan import FIRST_TUNNEL, tunnel_number
 from wireveil.esp.control.controller.session import Session
+from wireveil.esp.control.controller.term import Term
 from wireveil.esp.control.controller.tunnel import GRACE_SECONDS, Tunnel
 from wireveil.esp.control.grpc_tls import RETRY_STATUS
 from wireveil.esp.control.profile import Profile
@@ -15,9 +16,12 @@ from wireveil.pki.credentials import Credentials
 
 
 class Registry:
-    def __init__(self, nodes: Mapping[str, SocketAddress], credentials: Credentials) -> None:
+    def __init__(
+        self, nodes: Mapping[str, SocketAddress], credentials: Credentials, term: Term
+    ) -> None:
+        self.term = term
         self.nodes = {
-            name: NodeLink(name, address, credentials, self._node_changed, self._mark_expired)
+            name: NodeLink(name, address, credentials, self._node_changed, self._mark_expired, term)
             for name, address in nodes.items()
         }
         self.tunnels: dict[int, Tunnel] = {}

@@ -8,6 +8,7 @@ from grpc import StatusCode
 
 from wireveil.common.names import printable
 from wireveil.esp.control.controller.peer import WRITE_SECONDS, WriteError
+from wireveil.esp.control.controller.term import DeposedError, Term
 from wireveil.esp.control.entries import InstalledTunnels, TunnelEntry
 from wireveil.esp.control.grpc_tls import RETRY_STATUS
 from wireveil.esp.control.protocol import Done, Notice, Write, pack
@@ -16,7 +17,8 @@ from wireveil.pki.identity import Identity
 
 
 class Session:
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: Identity, term: Term) -> None:
+        self._term = term
         self.identity, self.name = identity, identity.name
         self.installed, self.problem = InstalledTunnels(), ""
         self.is_revoked = False  # A revoked host has no session.
@@ -26,6 +28,8 @@ class Session:
         self._unanswered: deque[asyncio.Future[Done]] = deque()
 
     async def write(self, updates: Sequence[Update]) -> None:
+        if self._term.is_over:
+            self.end(RETRY_STATUS, str(DeposedError()))
         done = Done(0, self.problem)
         if not self.problem:
             loop = asyncio.get_running_loop()
