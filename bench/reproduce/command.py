@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from pathlib import Path
 from typing import get_args
 
@@ -9,8 +10,8 @@ import click
 
 from bench.reproduce.items import ITEMS
 from bench.reproduce.live.link import interface_problem
-from bench.reproduce.parts import Gap, Item, Outcome, Rig
-from bench.reproduce.run import describe_machine, run_item, write_report
+from bench.reproduce.parts import Gap, Item, Rig
+from bench.reproduce.run import describe_commit, describe_machine, keep, run_item, write_report
 from wireveil.config.model import EngineName
 
 
@@ -28,7 +29,7 @@ def _interfaces(inside: str | None, outside: str | None) -> tuple[str, str] | No
     return inside, outside
 
 
-@click.command(epilog="\b\nThe items:\n" + "\n".join(f"  {i.name:<18}{i.title}" for i in ITEMS))
+@click.command(epilog="\b\nThe items:\n" + "\n".join(f"  {i.name:<24}{i.title}" for i in ITEMS))
 @click.argument("names", metavar="[ITEM]...", nargs=-1)
 @click.option(
     "--output",
@@ -54,7 +55,8 @@ def reproduce(
 ) -> None:
     """Write a report with our figure beside each published one.
 
-    An ITEM is a name, or its start, such as lispp; by default, all.
+    An ITEM is a name, or its start, such as lispp; by default, all. The other items keep
+    the results that they have in the output folder.
     """
     for name in names:
         if not any(_is_named(item, name) for item in ITEMS):
@@ -72,15 +74,18 @@ def reproduce(
     # So that borrowed interfaces are given back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    machine, outcomes, failed = describe_machine(), [], False
+    commit, machine, failed, start = describe_commit(), describe_machine(), False, time.monotonic()
     for item in ITEMS:
         if names and not any(_is_named(item, name) for name in names):
-            outcomes.append(Outcome(item, [Gap("it was not among the items chosen")]))
             continue
-        outcomes.append(outcome := run_item(item, rig))
-        click.echo(f"{item.name:<18}{outcome.seconds:4.0f} s", err=True)
+        outcome = run_item(item, rig)
+        # After each item, so that a run that is interrupted keeps what it found.
+        keep(outcome, commit, machine, output)
+        write_report(ITEMS, output)
+        click.echo(f"{item.name:<24}{outcome.seconds:4.0f} s  {outcome.verdict}", err=True)
         for gap in (part for part in outcome.parts if isinstance(part, Gap)):
             click.echo(f"  {'FAILED' if gap.failed else 'not run'}: {gap.reason}", err=True)
             failed |= gap.failed
-    click.echo(write_report(outcomes, machine, output))
+    click.echo(f"{'in all':<24}{time.monotonic() - start:4.0f} s", err=True)
+    click.echo(output / "report.html")
     sys.exit(int(failed))

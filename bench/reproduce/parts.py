@@ -9,6 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from bench.measure import UnavailableError
+from bench.reproduce.verdicts import Claim, Verdict, overall
 
 Cell = str | float
 
@@ -31,7 +32,9 @@ class Row(NamedTuple):
     source: Source
     remark: str = ""  # How to take the paper's value.
     decimals: int = 2
-    span: tuple[float, float] | None = None  # A modelled figure's range.
+    # A modelled figure's range, or a measured one's confidence interval.
+    span: tuple[float, float] | None = None
+    too_wide: bool = False  # The interval is too wide for the figure to be quoted.
 
 
 class Comparison(NamedTuple):
@@ -54,6 +57,13 @@ class Data(NamedTuple):
     shown: bool = False
 
 
+class Raw(NamedTuple):
+    """A file that is kept beside the report, and is too large to be in it."""
+
+    name: str  # With its suffix.
+    content: bytes
+
+
 class Gap(NamedTuple):
     """Something that is not in the report, and why."""
 
@@ -61,7 +71,7 @@ class Gap(NamedTuple):
     failed: bool = False
 
 
-Part = Comparison | Plot | Data | Gap
+Part = Claim | Comparison | Plot | Data | Raw | Gap
 
 
 class Rig(NamedTuple):
@@ -98,6 +108,12 @@ class Outcome(NamedTuple):
     item: Item
     parts: Sequence[Part]
     seconds: float = 0
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(isinstance(part, Gap) and part.failed for part in self.parts):
+            return Verdict.INCOMPARABLE
+        return overall(part for part in self.parts if isinstance(part, Claim))
 
 
 def need_tools(*tools: str) -> None:

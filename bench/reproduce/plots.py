@@ -1,18 +1,20 @@
 """One look for every plot. Black is always the paper."""
 
 import io
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wireveil.card_tools.profile.estimate import Doubt
+from bench.reproduce.verdicts import Interval
 
 PAPER, BLUE, ORANGE, GREEN, GREY = "#222222", "#1f5fa8", "#d9730d", "#2a8c68", "#9aa5b1"
 FAMILY_COLOURS = {4: BLUE, 6: ORANGE}
 PAPER_MARK: dict[str, Any] = {"color": PAPER, "marker": "D", "linestyle": "", "zorder": 3}
+_TOO_WIDE = "interval too wide to quote"
 _ABOVE: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "bottom"}
 
 matplotlib.rcParams.update(
@@ -27,6 +29,7 @@ matplotlib.rcParams.update(
         # Text stays text, and the same plot gives the same file.
         "svg.fonttype": "none",
         "svg.hashsalt": "wireveil",
+        "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     }
 )
 
@@ -73,15 +76,24 @@ def grouped_bars(
 def ranged_bars(
     axes: Axes,
     groups: Sequence[str],
-    series: Mapping[str, tuple[str, Sequence[Doubt]]],
+    series: Mapping[str, tuple[str, Sequence[Interval]]],
     shown_as: str,
+    too_wide: Container[tuple[str, str]] = (),
 ) -> None:
-    """As `grouped_bars`, with whiskers. Each bar's figures stand above its whisker."""
+    """As `grouped_bars`, with whiskers. Each bar's figures stand above its whisker.
+
+    `too_wide` holds the label and the group of each bar that is to be hollow.
+    """
     width = 0.9 / len(series)
     for number, (label, (colour, values)) in enumerate(series.items()):
         for group, (least, likely, most) in enumerate(values):
             place, text = group + (number + 0.5) * width - 0.45, shown_as.format(likely)
-            axes.bar(place, likely, 0.94 * width, color=colour, label=label)
+            if (label, groups[group]) in too_wide:
+                axes.bar(place, likely, 0.94 * width, color="white", edgecolor=colour)
+                axes.bar(place, 0, 0, color="white", edgecolor=GREY, label=_TOO_WIDE)
+                axes.bar(place, 0, 0, color=colour, label=label)
+            else:
+                axes.bar(place, likely, 0.94 * width, color=colour, label=label)
             if least < most:
                 axes.plot([place] * 2, [least, most], "_-", color=PAPER, linewidth=1)
                 text += f"\n({shown_as.format(least)} to\n{shown_as.format(most)})"
@@ -93,7 +105,7 @@ def ranged_bars(
 def ranged_line(
     axes: Axes,
     places: Sequence[float],
-    values: Sequence[Doubt],
+    values: Sequence[Interval],
     style: str,
     colour: str,
     label: str,
@@ -101,6 +113,34 @@ def ranged_line(
     least, likely, most = zip(*values, strict=True)
     axes.plot(places, likely, style, color=colour, label=label)
     axes.fill_between(places, least, most, color=colour, alpha=0.12, linewidth=0)
+
+
+def interval_line(
+    axes: Axes,
+    places: Sequence[float],
+    values: Sequence[Interval],
+    colour: str,
+    label: str,
+    too_wide: Sequence[bool] = (),
+    style: str = "o-",
+) -> None:
+    """Measured points with confidence intervals. One that is too wide is hollow, and unjoined."""
+    wide = list(too_wide) or [False] * len(values)
+    firm = [math.nan if w else value[1] for value, w in zip(values, wide, strict=True)]
+    axes.plot(places, firm, style, color=colour, label=label)
+    for place, (least, likely, most), is_wide in zip(places, values, wide, strict=True):
+        alpha = 0.35 if is_wide else 1
+        axes.plot([place] * 2, [least, most], "_-", color=colour, linewidth=1, alpha=alpha)
+        if is_wide:
+            axes.plot(place, likely, "o", color=colour, markerfacecolor="white")
+    if any(wide):
+        axes.plot([], [], "o", color=GREY, markerfacecolor="white", label=_TOO_WIDE)
+
+
+def as_pdf(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    return file.getvalue()
 
 
 def as_svg(figure: Figure) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import subprocess
 import tempfile
 import time
 import traceback
@@ -12,8 +13,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench.measure import UnavailableError
-from bench.reproduce import page, sheets
-from bench.reproduce.parts import Context, Data, Gap, Item, Outcome, Part, Rig
+from bench.reproduce import page, records, sheets
+from bench.reproduce.parts import Context, Data, Gap, Item, Outcome, Part, Plot, Rig
+from bench.reproduce.records import Record
 
 
 def run_item(item: Item, rig: Rig) -> Outcome:
@@ -23,6 +25,8 @@ def run_item(item: Item, rig: Rig) -> Outcome:
     with tempfile.TemporaryDirectory() as directory:
         try:
             for part in item.run(Context(Path(directory), rig)):
+                if isinstance(part, Plot):
+                    part.figure.draw_without_rendering()  # A fault in it fails this item alone.
                 parts.append(part)
         except UnavailableError as error:
             parts.append(Gap(str(error)))
@@ -40,22 +44,48 @@ def describe_machine() -> str:
     return (
         f"wireveil {version('wireveil')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC. "
         f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
-        f"Linux {platform.release()}. The load average at the start was {os.getloadavg()[0]:.1f}; "
+        f"Linux {platform.release()}. The run began at a load average of {os.getloadavg()[0]:.1f}; "
         "timings want an idle machine."
     )
 
 
-def write_report(outcomes: Sequence[Outcome], machine: str, directory: Path) -> Path:
-    """Deletes an earlier run's data, so that the folder holds one run."""
-    files = {"comparisons.csv": sheets.as_csv(sheets.comparisons(outcomes))}
-    for outcome in outcomes:
-        data = (part for part in outcome.parts if isinstance(part, Data))
-        files |= {sheets.file_name(outcome, part): sheets.as_csv(part) for part in data}
-    seconds = sum(outcome.seconds for outcome in outcomes)
-    files["report.html"] = page.render(outcomes, f"{machine} It took {seconds:.0f} s.").encode()
-    for outcome in outcomes:
-        for stale in directory.glob(f"{outcome.item.name}.*.csv"):
-            stale.unlink()
+def describe_commit(root: Path = Path(__file__).parents[2]) -> str:
+    """With `-dirty`, if a tracked file has been edited since."""
+    # The explicit folder keeps git from naming a repository that only encloses an unpacked copy.
+    command = ["git", "--git-dir=.git", "describe", "--always", "--dirty", "--exclude=*"]
+    try:
+        return subprocess.check_output(
+            command, cwd=root, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"
+
+
+def keep(outcome: Outcome, commit: str, machine: str, directory: Path) -> None:
+    section, files = page.section(outcome, f"Commit {commit} of {machine}")
+    record = Record(
+        page.index_cells(outcome, commit),
+        section,
+        sheets.comparison_rows(outcome, commit),
+        sheets.claim_rows(outcome, commit),
+        list(files),
+    )
+    records.replace(directory, outcome.item.name, record, files)
+
+
+def write_report(items: Sequence[Item], directory: Path) -> Path:
+    """From the latest results of each item, whichever run they are from."""
+    kept = {item.name: record for item in items if (record := records.read(directory, item.name))}
+    comparisons = [row for record in kept.values() for row in record.comparisons]
+    claims = [row for record in kept.values() for row in record.claims]
+    files = {
+        f"{data.name}.csv": sheets.as_csv(data)
+        for data in (
+            Data("comparisons", sheets.COMPARISON_COLUMNS, comparisons),
+            Data("verdicts", sheets.CLAIM_COLUMNS, claims),
+        )
+    }
+    files["report.html"] = page.render(items, kept, files).encode()
     for name, content in files.items():
         (directory / name).write_bytes(content)
     return directory / "report.html"

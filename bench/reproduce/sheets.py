@@ -2,9 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterable
 
 from bench.reproduce.parts import Cell, Comparison, Data, Outcome
+from bench.reproduce.verdicts import Claim
+
+COMPARISON_COLUMNS = (
+    *("item", "comparison", "quantity", "unit", "paper", "paper_remark", "ours", "source"),
+    *("explanation", "least", "most", "too_wide", "commit"),
+)
+CLAIM_COLUMNS = ("item", "claim", "criterion", "ours", "verdict", "commit")
 
 
 def _safe(cell: Cell) -> Cell:
@@ -18,14 +24,9 @@ def as_csv(data: Data) -> bytes:
     return text.getvalue().encode()
 
 
-def file_name(outcome: Outcome, data: Data) -> str:
-    return f"{outcome.item.name}.{data.name}.csv"
-
-
-def comparisons(outcomes: Iterable[Outcome]) -> Data:
-    columns = "item comparison quantity unit paper paper_remark ours source explanation least most"
-    rows = [
-        (
+def comparison_rows(outcome: Outcome, commit: str) -> list[list[Cell]]:
+    return [
+        [
             outcome.item.name,
             part.title,
             row.quantity,
@@ -36,10 +37,14 @@ def comparisons(outcomes: Iterable[Outcome]) -> Data:
             row.source,
             part.explanation,
             *(row.span or ("", "")),
-        )
-        for outcome in outcomes
+            "yes" if row.too_wide else "",
+            commit,
+        ]
         for part in outcome.parts
         if isinstance(part, Comparison)
         for row in part.rows
     ]
-    return Data("comparisons", columns.split(), rows)
+
+
+def claim_rows(outcome: Outcome, commit: str) -> list[list[Cell]]:
+    return [[outcome.item.name, *p, commit] for p in outcome.parts if isinstance(p, Claim)]
