@@ -18,7 +18,7 @@ from wireveil.cli.main import wireveil
 DEPLOY = ROOT / "deploy"
 
 
-def test_systemd_accepts_the_units_and_finds_the_service_confined(tmp_path):
+def test_systemd_accepts_the_units_and_finds_them_confined(tmp_path):
     need_tools("systemd-analyze")
     shutil.copytree(DEPLOY, tmp_path, dirs_exist_ok=True)
     units = list(tmp_path.glob("*.service"))
@@ -26,7 +26,7 @@ def test_systemd_accepts_the_units_and_finds_the_service_confined(tmp_path):
         path.write_text(path.read_text().replace("/opt/wireveil/.venv/bin/wireveil", str(WIREVEIL)))
     for arguments in (
         ["verify", "--man=no", *units],
-        ["security", "--offline=true", "--threshold=30", tmp_path / "wireveil.service"],
+        ["security", "--offline=true", "--threshold=30", *units],
     ):
         done = subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, ""), done.stdout
@@ -44,6 +44,26 @@ def test_the_man_page_has_every_command_and_option():
     assert [option for option in options_of(wireveil) if not words.issuperset(option)] == []
     for name in wireveil.list_commands(click.Context(wireveil)):
         assert f"\n   {name}\n" in page
+
+
+def test_the_manual_lists_every_metric_and_alert():
+    page = (ROOT / "docs/operating/operations.md").read_text()
+
+    def listed_under(heading):
+        table = page.partition(f"\n| {heading} |")[2].partition("\n\n")[0]
+        return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.M))))
+
+    alerts = re.findall(r"alert: (\w+)", (DEPLOY / "alerts.yml").read_text())
+    assert listed_under("Alert") == set(alerts)
+    # From the source, since no one box has them all.
+    source = (ROOT / "host-tools/wireveil/service/metrics.py").read_text()
+    made = re.findall(r'(gauge|counter)\w*\(\s*f?"(?:wireveil_)?([\w{}]+)"', source, re.I)
+    assert listed_under("`wireveil_...`") == {
+        name.format(unit=unit) + "_total" * (kind.lower() == "counter")
+        for kind, name in made
+        for unit in ("packets", "bytes")
+        if name != "{name}"
+    }
 
 
 def series_of(metrics):
