@@ -20,7 +20,7 @@ $(DEB)/installed: .venv/installed $(DEB)/venv/pyvenv.cfg
 	rm -f $(DEB)/*.whl
 	$(BIN)/pip wheel -q --no-deps --no-build-isolation --config-settings=build-dir=build/host -w $(DEB) .
 	$(DEB_PIP) --force-reinstall --no-deps $(DEB)/*.whl
-	$(DEB_PIP) "$$(echo $(DEB)/*.whl)[tunnels]"
+	$(DEB_PIP) "$$(echo $(DEB)/*.whl)[fleet,tunnels]"
 	@touch $@
 
 deb: $(DEB)/installed
