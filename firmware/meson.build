@@ -52,7 +52,9 @@ if has_ports
   executable(
     'wireveil-nic',
     'dpdk/forwarder.c',
+    'dpdk/hand_off.c',
     'dpdk/main.c',
+    'dpdk/wiring.c',
     'cpu/device_file.c',
     dependencies: [host, dpdk],
     link_with: [data_plane, dpdk_program],

@@ -3,9 +3,11 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/eventfd.h>
 #include <time.h>
 
 #include <rte_cycles.h>
+#include <rte_ring.h>
 
 #include "front_end.h"
 #include "lispp/steps.h"
@@ -40,10 +42,11 @@ WV_INLINE void
 send_all(struct wv_forwarder *self, struct rte_mbuf **buffers, unsigned count)
 {
     const uint64_t *egress = self->burst.egress;
+    struct wv_pair *pair = self->pair;
     uint64_t all = wv_mask(count), unsent = all;
     struct rte_mbuf *picked[WV_BURST_SIZE];
 
-    for (unsigned port = 0; port < self->port_count; port++) {
+    for (unsigned port = 0; port < pair->port_count; port++) {
         for (uint64_t again = egress[port] & ~unsent; again;
              again &= again - 1)
             rte_pktmbuf_refcnt_update(buffers[__builtin_ctzll(again)], 1);
@@ -51,18 +54,18 @@ send_all(struct wv_forwarder *self, struct rte_mbuf **buffers, unsigned count)
     }
     if (unsent)
         rte_pktmbuf_free_bulk(picked, pick(picked, buffers, unsent));
-    for (unsigned port = 0; port < self->port_count; port++) {
+    for (unsigned port = 0; port < pair->port_count; port++) {
         if (egress[port] == all)
-            wv_port_send(&self->ports[port], self->number, buffers, count);
+            wv_pair_send(pair, port, self->number, buffers, count);
         else if (egress[port])
-            wv_port_send(&self->ports[port], self->number, picked,
+            wv_pair_send(pair, port, self->number, picked,
                          pick(picked, buffers, egress[port]));
     }
 }
 
 /* Sends the earlier parts of a task that was split. */
 static void
-send_parts(struct wv_forwarder *self, unsigned number, struct wv_port *port)
+send_parts(struct wv_forwarder *self, unsigned number, unsigned port)
 {
     const struct wv_packet *last = &self->burst.tasks[number].packet;
     const struct wv_parts *parts = &self->split.of_task[number];
@@ -77,10 +80,11 @@ send_parts(struct wv_forwarder *self, unsigned number, struct wv_port *port)
         if (data) {
             memcpy(mempcpy(data, last->data, last->network), wv_part(parts, i),
                    parts->size);
-            wv_port_send(port, self->number, &buffer, 1);
+            wv_pair_send(self->pair, port, self->number, &buffer, 1);
         } else {
             rte_pktmbuf_free(buffer);
-            __atomic_fetch_add(&port->unsent, 1, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&self->pair->ports[port]->unsent, 1,
+                               __ATOMIC_RELAXED);
         }
     }
 }
@@ -105,15 +109,16 @@ send_with_parts(struct wv_forwarder *self, struct rte_mbuf **buffers,
             send_all(self, buffers + sent, run);
         memcpy(egress, later, sizeof(later));
         sent = number;
-        for (unsigned port = 0; port < self->port_count; port++) {
+        for (unsigned port = 0; port < self->pair->port_count; port++) {
             if (egress[port] & 1)
-                send_parts(self, number, &self->ports[port]);
+                send_parts(self, number, port);
         }
     }
     send_all(self, buffers + sent, count - sent);
 }
 
-/* Takes frames that arrived on `port` through the data plane, and out. */
+/* Takes frames that arrived on `port` of self->pair through the data plane,
+ * and out. */
 static void
 run_and_send(struct wv_forwarder *self, unsigned port,
              struct rte_mbuf **buffers, unsigned count, uint32_t arrival)
@@ -164,6 +169,7 @@ run_released(struct wv_forwarder *self)
 
         if (data) {
             memcpy(data, waiting->packet.data, waiting->packet.size);
+            memcpy(self->note, waiting->note, sizeof(self->note));
             run_and_send(self, waiting->key.inbound, &buffer, 1,
                          waiting->packet.milliseconds);
         } else {
@@ -175,6 +181,50 @@ run_released(struct wv_forwarder *self)
     }
 }
 
+WV_INLINE void
+run_from(struct wv_forwarder *self, struct wv_ingress ingress,
+         struct rte_mbuf **buffers, unsigned count)
+{
+    self->pair = ingress.pair;
+    run_and_send(self, ingress.side, buffers, count, milliseconds(self));
+    run_released(self);
+}
+
+/* For a port that is divided into VLANs: each is a burst of its own. */
+__attribute__((noinline)) static void
+run_by_vlan(struct wv_forwarder *self, const struct wv_port *port,
+            struct rte_mbuf **buffers, unsigned count)
+{
+    while (count) {
+        struct rte_mbuf *taken[WV_BURST_SIZE];
+        struct wv_ingress ingress;
+        unsigned took =
+            wv_take_vlan(self->wiring, port, buffers, count, taken, &ingress);
+
+        count -= took;
+        if (ingress.pair) {
+            run_from(self, ingress, taken, took);
+            continue;
+        }
+        for (unsigned i = 0; i < took; i++)
+            wv_count(&self->worker, WV_INBOUND, WV_REASON_OTHER_VLAN,
+                     rte_pktmbuf_pkt_len(taken[i]));
+        rte_pktmbuf_free_bulk(taken, took);
+    }
+}
+
+WV_INLINE void
+run_received(struct wv_forwarder *self, unsigned port,
+             struct rte_mbuf **buffers, unsigned count)
+{
+    struct wv_ingress ingress = self->wiring->ingress[port];
+
+    if (likely(ingress.pair))
+        run_from(self, ingress, buffers, count);
+    else
+        run_by_vlan(self, &self->ports[port], buffers, count);
+}
+
 static unsigned
 forward(struct wv_forwarder *self, unsigned port, unsigned queue)
 {
@@ -182,10 +232,31 @@ forward(struct wv_forwarder *self, unsigned port, unsigned queue)
     struct rte_mbuf *buffers[WV_BURST_SIZE];
     unsigned count =
         rte_eth_rx_burst(from->device, from->index, buffers, WV_BURST_SIZE);
+    unsigned own = count;
 
-    if (count) {
-        run_and_send(self, port, buffers, count, milliseconds(self));
-        run_released(self);
+    if (unlikely(self->inboxes) && count)
+        own = wv_hand_off_fragments(self->inboxes, self->step, self->number,
+                                    self->ports, port, buffers, count);
+    if (own)
+        run_received(self, port, buffers, own);
+    return count;
+}
+
+/* Runs the fragments that other workers have handed to this one. */
+__attribute__((noinline)) static unsigned
+forward_inbox(struct wv_forwarder *self)
+{
+    struct rte_mbuf *buffers[WV_BURST_SIZE];
+    unsigned count =
+        rte_ring_sc_dequeue_burst(self->inboxes[self->number].ring,
+                                  (void **)buffers, WV_BURST_SIZE, NULL);
+
+    for (unsigned start = 0, end = 0; start < count; start = end) {
+        unsigned port = buffers[start]->port;
+
+        while (end < count && buffers[end]->port == port)
+            end++;
+        run_received(self, port, buffers + start, end - start);
     }
     return count;
 }
@@ -205,6 +276,8 @@ forward_all(struct wv_forwarder *self)
              q += self->step)
             count += forward(self, i, q);
     }
+    if (unlikely(self->inboxes))
+        count += forward_inbox(self);
     return count;
 }
 
@@ -212,7 +285,9 @@ static void
 sleep_until_traffic(const struct wv_forwarder *self)
 {
     const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
-    struct pollfd sockets[WV_MAX_PORTS * WV_MAX_QUEUES];
+    struct pollfd sockets[WV_MAX_PORTS * WV_MAX_QUEUES + 1];
+    int event = self->inboxes ? self->inboxes[self->number].event : -1;
+    eventfd_t wakes;
     nfds_t count = 0;
     /* The end of a rotation's guard wakes no socket, so it must be polled
      * for. */
@@ -228,10 +303,14 @@ sleep_until_traffic(const struct wv_forwarder *self)
             pollable &= port->queue[q].socket >= 0;
         }
     }
+    if (event >= 0)
+        sockets[count++] = (struct pollfd){event, POLLIN, 0};
     if (pollable && poll(sockets, count, POLL_MILLISECONDS) >= 0) {
         /* A socket whose link is down wakes poll() at once, for ever. */
         for (nfds_t i = 0; i < count; i++)
             pollable &= !(sockets[i].revents & ~POLLIN);
+        if (event >= 0 && sockets[count - 1].revents)
+            eventfd_read(event, &wakes);
     }
     if (!pollable)
         nanosleep(&nap, NULL);
@@ -247,6 +326,8 @@ wv_forwarder_run(void *argument)
     self->cycles_per_millisecond = rte_get_tsc_hz() / MS_PER_S;
     self->burst.pending = &self->pending;
     self->burst.split = &self->split;
+    for (unsigned i = 0; i < WV_BURST_SIZE; i++)
+        self->burst.tasks[i].note = self->note;
     while (!__atomic_load_n(&self->stopping, __ATOMIC_RELAXED)) {
         if (forward_all(self))
             idle_since = 0;

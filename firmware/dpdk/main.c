@@ -3,7 +3,9 @@
  * The software NIC. It runs as program.h describes, with the device's memory
  * file as FD:
  *
- *     wireveil-nic EAL-OPTIONS -- FD MTU INSIDE OUTSIDE [PORT]... */
+ *     wireveil-nic EAL-OPTIONS -- FD MTU PAIRS PORT...
+ *
+ * wiring.h has the form of PAIRS. */
 #include <rte_launch.h>
 
 #include "device_file.h"
@@ -12,6 +14,8 @@
 
 static struct wv_program program;
 static struct wv_forwarder *forwarders;
+static struct wv_wiring wiring;
+static struct wv_inbox inboxes[WV_MAX_WORKERS];
 static unsigned workers;
 
 static bool
@@ -27,15 +31,23 @@ ports_differ(void)
 }
 
 static bool
+hands_off(void)
+{
+    return wiring.pair_count > 1 && workers > 1;
+}
+
+static bool
 start_ports(void)
 {
     struct wv_port *ports = program.ports;
     unsigned count = program.port_count;
 
+    if (!wv_wiring_parse(&wiring, program.arguments[0], ports, count))
+        return false;
     workers = program.cores;
     for (unsigned number = 0; number < count; number++)
         workers = RTE_MIN(workers, wv_port_max_workers(&ports[number]));
-    if (workers == 0 || count < 2 || !ports_differ()) {
+    if (workers == 0 || !ports_differ()) {
         fprintf(stderr, "it takes different ports that receive and send\n");
         return false;
     }
@@ -43,6 +55,11 @@ start_ports(void)
     if (!forwarders) {
         perror("cannot allocate the workers");
         return false;
+    }
+    for (unsigned i = 0; hands_off() && i < workers; i++) {
+        if (!wv_inbox_open(&inboxes[i], i))
+            return false;
+        ports[0].spare_buffers = WV_INBOX_SIZE;
     }
     return wv_ports_start(ports, count, workers, program.mtu);
 }
@@ -54,6 +71,8 @@ launch_workers(struct wv_device *device)
         forwarders[i].worker = wv_worker_of(device, i);
         forwarders[i].ports = program.ports;
         forwarders[i].port_count = program.port_count;
+        forwarders[i].wiring = &wiring;
+        forwarders[i].inboxes = hands_off() ? inboxes : NULL;
         forwarders[i].pool = program.ports[0].pools[i];
         forwarders[i].number = i;
         forwarders[i].worker.is_alone = workers == 1;
@@ -65,7 +84,8 @@ launch_workers(struct wv_device *device)
 static void
 report(void)
 {
-    printf("\"workers\": %u", workers);
+    printf("\"workers\": %u, ", workers);
+    wv_wiring_report(&wiring);
 }
 
 static struct wv_device *
@@ -84,7 +104,7 @@ map_device(int descriptor)
 int
 main(int argc, char **argv)
 {
-    bool opened = wv_program_open(&program, argc, argv, 0, WV_MAX_PORTS);
+    bool opened = wv_program_open(&program, argc, argv, 1, WV_MAX_PORTS);
     struct wv_device *device = opened ? map_device(program.descriptor) : NULL;
 
     if (!device || !start_ports())

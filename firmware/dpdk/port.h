@@ -75,8 +75,9 @@ bool wv_port_queues_are_fixed(const struct wv_port *port);
 unsigned wv_port_max_workers(const struct wv_port *port);
 
 /* Frees and counts the buffers that the transmit queue refuses, or that
- * have no link to leave by: drivers would count those as sent. */
-static inline void
+ * have no link to leave by: drivers would count those as sent. Returns how
+ * many it sent. */
+static inline unsigned
 wv_port_send(struct wv_port *port, unsigned queue, struct rte_mbuf **buffers,
              unsigned count)
 {
@@ -91,6 +92,7 @@ wv_port_send(struct wv_port *port, unsigned queue, struct rte_mbuf **buffers,
         __atomic_fetch_add(is_dead ? &port->discarded : &port->unsent,
                            count - sent, __ATOMIC_RELAXED);
     }
+    return sent;
 }
 
 #endif

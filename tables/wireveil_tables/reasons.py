@@ -18,6 +18,7 @@ _SHARED = (
     Reason("packet-access", _D, "on a card, the frame is not where `assumptions.h` says it is"),
     Reason("link-layer", _D, "a link type that is not known, or too many tags or labels"),
     Reason("extra-port", _D, "the frame came in on a port that the configuration does not have"),
+    Reason("other-vlan", _D, "the port's sides are VLANs, and the frame is on none of them"),
 )
 
 

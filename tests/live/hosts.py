@@ -58,7 +58,7 @@ def exchange(client, server, content=b"hello"):
 
 
 def frames_at(host, interface):
-    """Returns a function that waits for some frames from tests.support.site's ETHER, with tags."""
+    """Returns a function that waits for some frames to or from ETHER, with their tags."""
     with host.entered():
         listener = host.enter_context(L2ListenSocket(interface))
     listener.ins.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
@@ -67,7 +67,7 @@ def frames_at(host, interface):
 
     def receive(count):
         frames = iter(lambda: listener.recv_raw()[1], None)
-        return list(islice((f for f in frames if Ether(f).src == ETHER.src), count))
+        return list(islice((f for f in frames if ETHER.src in (Ether(f).src, Ether(f).dst)), count))
 
     return receive
 

@@ -2,13 +2,16 @@
 
 import os
 import signal
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from urllib.request import urlopen
 
 import pytest
 
 from testbed.box import Box, wait_until
+from testbed.namespace import cable
 from tests.live.hosts import exchange, udp_pair
 from wireveil.device.nic.ports import prepare_port
 from wireveil.device.nic.process import start_nic
@@ -73,6 +76,45 @@ def test_a_fault_a_drain_and_a_restart_each_reach_the_far_end_once(site, network
     assert [port["driver"] for port in status(site)["ports"]] == ["net_af_xdp"] * 2
     assert box.stop() == 0
     assert far_ends(network, "carrier") == [0, 0]
+
+
+def test_a_fault_stays_in_its_pair_and_a_shared_port_is_held_only_for_all_its_pairs(site, network):
+    for name in ("one", "trunk", "left", "right"):
+        cable(network.server, name, network.wire, name)
+    options = []
+    for inside, outside in (("one", "one"), ("trunk", "left"), ("trunk", "right")):
+        vlan = len(options) + 1
+        options += ["--inside", f"{inside},vlan={vlan}", "--outside", f"{outside},vlan={vlan + 1}"]
+    box = Box(network.wire, site.configure(top=PROPAGATE).config, *options)
+    client, server = udp_pair(network, 4)
+    seen, changes = exchange(client, server), far_ends(network, "carrier_changes")
+
+    def wait_for(one, trunk, left, right):
+        wait_for_links(site, "up", "up", one, one, trunk, left, trunk, right)
+
+    wait_for("up", "up", "up", "up")
+    network.server.ip("link set one down", "link set left down")
+    wait_for("down", "up", "down", "up")
+    network.server.ip("link set right down")
+    wait_for("down", "held", "down", "down")
+    box.restart()
+    wait_for("down", "held", "down", "down")
+    assert network.server.run("cat", "/sys/class/net/trunk/carrier_up_count") == "1\n"
+    assert exchange(client, server) == seen
+    with network.wire.entered():
+        network.wire.ip("link set lo up")
+        metrics = urlopen(status(site)["metrics"]).read().decode()
+    assert re.findall(r'link_held{port="(.*)"} 1', metrics) == ["inside 3", "inside 4"]
+    assert re.search(r"inside 4 +trunk\.9 ", site.run("status").stdout)
+
+    network.server.ip("link set one up", "link set right up")
+    wait_for("up", "up", "down", "up")
+    assert far_ends(network, "carrier_changes") == changes
+    site.run("drain")
+    wait_for_links(site, *["held"] * 8)
+    assert network.server.run("cat", "/sys/class/net/one/carrier") == "0\n"
+    site.run("undrain")
+    wait_for("up", "up", "down", "up")
 
 
 @pytest.mark.parametrize("victims", ["the software NIC", "both"])

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -48,9 +49,18 @@ def _in_order(ports: list[tuple[int, str]]) -> list[str]:
     return [name for _, name in sorted(ports)]
 
 
+def _pairs(
+    inside: Sequence[str], outside: Sequence[str], further: list[tuple[int, str]]
+) -> list[Sequence[str]]:
+    if len(inside) != len(outside) and max(len(inside), len(outside)) > 1:
+        raise click.UsageError("give one --outside for each --inside")
+    first = [(number, names[0]) for number, names in enumerate((inside, outside)) if names]
+    return [_in_order([*first, *further]), *zip(inside[1:], outside[1:], strict=True)]
+
+
 @click.command("run")
-@click.option("--inside", metavar="PORT", help="The port toward the subscribers.")
-@click.option("--outside", metavar="PORT", help="The port toward the Internet.")
+@click.option("--inside", metavar="PORT", multiple=True, help="The port toward the subscribers.")
+@click.option("--outside", metavar="PORT", multiple=True, help="The port toward the Internet.")
 @click.option(
     "--port",
     metavar="N=PORT",
@@ -84,8 +94,8 @@ def _in_order(ports: list[tuple[int, str]]) -> list[str]:
 @insecure_option
 @config_option
 def run_command(
-    inside: str | None,
-    outside: str | None,
+    inside: tuple[str, ...],
+    outside: tuple[str, ...],
     port: list[tuple[int, str]],
     cores: list[int] | None,
     mtu: int,
@@ -101,7 +111,8 @@ def run_command(
 
     SIGHUP reads the configuration again.
 
-    A PORT is an interface's name, a PCI address, or a DPDK device string.
+    A PORT is an interface's name, a PCI address, or a DPDK device string. With ,vlan=N after it,
+    the side is that VLAN of the port. Repeat --inside and --outside for each further pair.
     """
     become_service()
     if device is not None:
@@ -114,9 +125,9 @@ def run_command(
                 )
         supervise_card(device, open_live_keyring(config_path, aes_rounds, insecure), metrics, box)
     else:
+        from wireveil.device.nic.wiring import Wiring
         from wireveil.service.software_nic import supervise
 
-        sides = [(n, name) for n, name in enumerate((inside, outside)) if name is not None]
-        names = _in_order([*sides, *port])
+        wiring = Wiring(_pairs(inside, outside, port))
         keyring = open_live_keyring(config_path, aes_rounds, insecure)
-        supervise(keyring, names, cores, mtu, metrics, box, take_over)
+        supervise(keyring, wiring, cores, mtu, metrics, box, take_over)

@@ -120,7 +120,12 @@ def _show(status: dict[str, Any]) -> None:
 def _show_ports(ports: list[dict[str, Any]]) -> None:
     """The table must fit in 80 columns, so the rare counts follow it."""
     rare = ("link_losses", "discarded")
-    show_table([{key: value for key, value in port.items() if key not in rare} for port in ports])
+    rows = [{key: value for key, value in port.items() if key not in rare} for port in ports]
+    for row in rows:
+        row.pop("pair", None)  # The side's name has it.
+        if vlan := row.pop("vlan", None):
+            row["port"] += f".{vlan}"
+    show_table(rows)
     for port in ports:
         if any(map(port.get, rare)):
             line = "{side}: losses of link: {link_losses:,}; discarded while down: {discarded:,}"

@@ -15,9 +15,10 @@ from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.signals import caught_signals, stopping_signals
 from wireveil.config.feed import MAX_PORTS
 from wireveil.config.model import Config
+from wireveil.device.nic.eal import choose_cores
 from wireveil.device.nic.links import LinkWatch
 from wireveil.device.nic.ports import prepare_port
-from wireveil.device.nic.process import Program, check_installed, choose_cores, start_nic
+from wireveil.device.nic.process import Program, check_installed, start_nic
 from wireveil.monitor.report import Summary, feed_summary
 from wireveil.monitor.settings import KeyedFeed, pack_settings
 from wireveil.monitor.sinks import QueuedSink, Sink, failure_of, open_sink
@@ -30,13 +31,16 @@ _SOCKET_BYTES = 16 << 20
 _SO_SNDBUFFORCE = 32
 _MESSAGE_BYTES = 256 << 10
 _COUNT_BYTES = 8
+# The most buffers that an inbox or an output's ring holds.
+_RING_BUFFERS = 8192
 
 
 def _program(buffers: int, taps: int, outputs: Sequence[int | None]) -> Program:
     """Each output is a socket, or None for the next port."""
     words = ",".join("port" if output is None else str(output) for output in outputs)
     sockets = [output for output in outputs if output is not None]
-    return Program(PROGRAM, "the monitor", [str(buffers), str(taps), words], sockets)
+    arguments = [str(buffers), str(taps), words]
+    return Program(PROGRAM, "the monitor", arguments, sockets, buffers + _RING_BUFFERS)
 
 
 def open_relay(name: str, number: int, mtu: int, undo: ExitStack, *, may_wait: bool) -> Sink:

@@ -1,7 +1,6 @@
 """`wireveil run`: owns the software NIC's registers, and is their only writer."""
 
 import logging
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -17,7 +16,8 @@ from wireveil.device.nic.link_guard import check_can_guard
 from wireveil.device.nic.link_keeper import LinkKeeper, LinkState
 from wireveil.device.nic.links import fence
 from wireveil.device.nic.ports import prepare_port
-from wireveil.device.nic.process import NicProcess, check_installed, start_nic
+from wireveil.device.nic.process import NicProcess, Program, check_installed, start_nic
+from wireveil.device.nic.wiring import Wiring
 from wireveil.device.registers import Registers
 from wireveil.device.software import SoftwareMemory
 from wireveil.keys.keyring import Keyring
@@ -34,12 +34,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-SIDES = ("inside", "outside")
 _PEERS = "peers"  # as the holder of a drain
-
-
-def _side(number: int) -> str:
-    return SIDES[number] if number < len(SIDES) else f"port {number}"
 
 
 class _SoftwareNic:
@@ -49,14 +44,14 @@ class _SoftwareNic:
         nic: NicProcess,
         links: LinkKeeper,
         drain: Drain,
-        ports: Sequence[str],
+        wiring: Wiring,
         peers: "Peers | None",
     ) -> None:
-        self.key_manager, self._nic, self._links, self._ports = key_manager, nic, links, ports
+        self.key_manager, self._nic, self._links, self._wiring = key_manager, nic, links, wiring
         self._peers = peers
         self.watched = [each.fileno() for each in (nic.replies, peers) if each]
         self.scheduler = Scheduler(key_manager)
-        self.drain, self.succession = drain, Succession(ports, self.scheduler.status)
+        self.drain, self.succession = drain, Succession(wiring.names, self.scheduler.status)
 
     def tick(self) -> float:
         self._links.check()
@@ -66,20 +61,17 @@ class _SoftwareNic:
         if self._peers:
             if _PEERS in self.drain.holders and not self._peers.is_starting:
                 self.drain.release(_PEERS)
-            are_up = all(state is LinkState.UP for state in self._links.states)
-            self._peers.tick(is_in_service=are_up and not self.drain.holders)
+            has_path = self._wiring.has_path([s is LinkState.UP for s in self._links.states])
+            self._peers.tick(is_in_service=has_path and not self.drain.holders)
         return wait
 
     def admit(self, keyring: Keyring) -> None:
-        _check_ports(keyring, self._ports)
+        _check_ports(keyring, self._wiring)
         keyring.config = keyring.config._replace(mtu=self.key_manager.keyring.config.mtu)
 
     def status(self) -> dict[str, Any]:
         report = self._nic.report()
-        ports = [
-            {"side": _side(number), "port": self._ports[number], **row}
-            for number, row in enumerate(self._links.describe(report["ports"]))
-        ]
+        ports = list(self._wiring.rows(self._links.describe(report["ports"]), report["vlans"]))
         own = {"workers": report["workers"], "ports": ports, "drained": self.drain.holders}
         own |= self._peers.status() if self._peers else {"failover_safe": None, "peers": []}
         return own | self.key_manager.status()
@@ -99,12 +91,12 @@ def _peers_of(keyring: Keyring) -> "Peers | None":
     return Peers(keyring.config, table)
 
 
-def _check_ports(keyring: Keyring, names: Sequence[str]) -> None:
-    config = keyring.config
-    if config.port_count > len(names):
+def _check_ports(keyring: Keyring, wiring: Wiring) -> None:
+    config, count = keyring.config, wiring.ports_per_pair
+    if config.port_count > count:
         raise InputError(
-            f"{config.path} has {config.port_count} ports and the device {len(names)}; "
-            f"start it with --port {len(names)}=PORT"
+            f"{config.path} has {config.port_count} ports and the device {count}; "
+            f"start it with --port {count}=PORT"
         )
     if config.link.propagate:
         check_can_guard()
@@ -112,7 +104,7 @@ def _check_ports(keyring: Keyring, names: Sequence[str]) -> None:
 
 def supervise(
     keyring: Keyring,
-    names: Sequence[str],
+    wiring: Wiring,
     cores: list[int] | None,
     mtu: int,
     metrics: Metrics,
@@ -120,36 +112,37 @@ def supervise(
     take_over: str | None = None,
 ) -> None:
     """`take_over` is a running device, which forwards until this one is nearly ready."""
-    if len(set(names)) < len(names):
-        raise InputError("--inside, --outside and each --port must be different ports")
-    _check_ports(keyring, names)
+    _check_ports(keyring, wiring)
     check_installed()
     memory, peers = SoftwareMemory(), _peers_of(keyring)
     with ExitStack() as stack:
         signals = stack.enter_context(caught_signals())
-        predecessor = Predecessor(take_over, names) if take_over else None
+        predecessor = Predecessor(take_over, wiring.names) if take_over else None
         # Its callbacks come last, since they tell a successor that everything is free.
         at_last, offloads = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
         ports = [
-            prepare_port(name, number, mtu, offloads, bring_up=False)
-            for number, name in enumerate(names)
+            prepare_port(name, n, mtu, offloads, bring_up=False, has_vlans=wiring.is_divided(n))
+            for n, name in enumerate(wiring.ports)
         ]
         fence(ports)
-        keyring.config = keyring.config._replace(mtu=ports[1].mtu)
+        pairs = [(inside.port, outside.port) for inside, outside in wiring.pairs]
+        keyring.config = keyring.config._replace(mtu=min(ports[n].mtu for _, n in pairs))
+        program = Program(arguments=[wiring.argument()], spare_buffers=wiring.spare_buffers)
         cores, waiting = choose_cores(cores, ports), None
         registers = Registers(memory)
         built = build_ahead(registers, keyring, predecessor.pins()) if predecessor else None
         if predecessor and not any(port.is_pci for port in ports):
-            waiting = stack.enter_context(closing(NicProcess(memory.descriptor, ports, cores)))
+            waiting = NicProcess(memory.descriptor, ports, cores, program)
+            stack.callback(waiting.close)
 
         # From here until the ports are open, a restart loses traffic.
         states = predecessor.stop() if predecessor else []
         lock = DeviceLock(take_over) if take_over else lock_first_free("soft")
         stack.callback(lock.close)
-        links = stack.enter_context(closing(LinkKeeper(ports, [(0, 1)], states)))
+        links = stack.enter_context(closing(LinkKeeper(ports, pairs, states)))
         links.propagate(keyring.config.link.propagate)
-        drain = Drain(names, links.drain)
-        name = BoxName.of(lock.name, names[0], box)
+        drain = Drain(wiring.names, links.drain)
+        name = BoxName.of(lock.name, wiring.ports[0], box)
         if peers and not predecessor:
             drain.hold(_PEERS, "it is fetching its peers' pins")
         open_ports = partial(
@@ -157,6 +150,7 @@ def supervise(
             memory.descriptor,
             ports,
             cores,
+            program,
             waiting=waiting,
             before_opening=links.raise_links,
         )
@@ -172,7 +166,7 @@ def supervise(
         links.start(nic)
         if peers:
             peers.start(key_manager, stack)
-        device = _SoftwareNic(key_manager, nic, links, drain, names, peers)
+        device = _SoftwareNic(key_manager, nic, links, drain, wiring, peers)
         at_last.callback(lambda: device.succession.finish(links.states))
         # The links go down first, so that routing moves while the rest stops.
         with closing(links):

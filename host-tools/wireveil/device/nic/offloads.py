@@ -51,6 +51,10 @@ def _set(tool: IoctlEthtool, names: Iterable[str], *, on: bool) -> list[str]:
     return changed
 
 
+def strips_tags(tool: IoctlEthtool) -> bool:
+    return any(name == "rx-vlan-hw-parse" and enabled for name, enabled, *_ in tool.get_features())
+
+
 def turn_off(tool: IoctlEthtool, label: str, names: Iterable[str], undo: ExitStack) -> None:
     def restore() -> None:
         with suppress(*ETHTOOL_ERRORS):

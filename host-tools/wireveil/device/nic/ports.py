@@ -36,13 +36,19 @@ class Port(NamedTuple):
 
 
 def prepare_port(
-    name: str, number: int, default_mtu: int, undo: ExitStack, *, bring_up: bool = True
+    name: str,
+    number: int,
+    default_mtu: int,
+    undo: ExitStack,
+    *,
+    bring_up: bool = True,
+    has_vlans: bool = False,
 ) -> Port:
     """`undo` takes back what this changes on an interface, though it stays up."""
     with suppress(OSError):
         index = socket.if_nametoindex(name)
         try:
-            port = _prepare_interface(name, index, number, undo, bring_up)
+            port = _prepare_interface(name, index, number, undo, bring_up, has_vlans)
         except (NetlinkError, *offloads.ETHTOOL_ERRORS) as error:
             raise WireveilError(f"cannot set up {name} ({error}); run as root") from None
         return port._replace(interface=index, kernel_names=(name,), node=pci.interface_node(name))
@@ -78,7 +84,9 @@ def _enslaved(name: str) -> InputError:
     )
 
 
-def _prepare_interface(name: str, index: int, number: int, undo: ExitStack, bring_up: bool) -> Port:
+def _prepare_interface(
+    name: str, index: int, number: int, undo: ExitStack, bring_up: bool, has_vlans: bool
+) -> Port:
     with IPRoute() as route:
         (link,) = route.get_links(index)
         has_address = any(entry["scope"] == 0 for entry in route.get_addr(index=index))
@@ -104,6 +112,9 @@ def _prepare_interface(name: str, index: int, number: int, undo: ExitStack, brin
     pcap = f"net_pcap{number},rx_iface_in={name},tx_iface={name}"
     if mtu > _AF_XDP_MAX_MTU:
         return Port(name, [Choice(pcap, 1, f"af_xdp cannot carry an MTU of {mtu}")], mtu)
+    # af_xdp would lose the outer tag. An inner one, the sender's own, would then pick the side.
+    if has_vlans and offloads.strips_tags(tool):
+        return Port(name, [Choice(pcap, 1, "it always strips VLAN tags")], mtu)
     # A veth has no hardware queue to poll.
     af_xdp = _af_xdp(tool, f"net_af_xdp{number}", f"iface={name}" + ",busy_budget=0" * is_veth)
     return Port(name, [af_xdp, Choice(pcap, 1, "af_xdp did not start")], mtu)

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 from wireveil.common.errors import WireveilError
 from wireveil.device.nic import xdp
-from wireveil.device.nic.eal import choose_cores as choose_cores
 from wireveil.device.nic.eal import eal_options
 from wireveil.device.nic.ports import Port
 from wireveil.native import PACKAGE_DIRECTORY
@@ -32,7 +31,7 @@ class Program(NamedTuple):
 
     path: Path = PROGRAM
     title: str = "the software NIC"
-    arguments: Sequence[str] = ()  # before the ports
+    arguments: Sequence[str] = ("",)  # before the ports; the NIC's one is its wiring
     descriptors: Sequence[int] = ()
     spare_buffers: int = 0  # for each queue, beyond what its rings hold
 
