@@ -9,6 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from bench.measure import UnavailableError
+from bench.reproduce.repeats import Summary
 from bench.reproduce.verdicts import Claim, Verdict, overall
 
 Cell = str | float
@@ -35,6 +36,14 @@ class Row(NamedTuple):
     # A modelled figure's range, or a measured one's confidence interval.
     span: tuple[float, float] | None = None
     too_wide: bool = False  # The interval is too wide for the figure to be quoted.
+
+
+def measured_row(
+    quantity: str, unit: str, paper: Cell, ours: Summary, remark: str = "", decimals: int = 2
+) -> Row:
+    span = ours.least, ours.most
+    row = Row(quantity, unit, paper, ours.median, Source.MEASURED, remark, decimals, span)
+    return row._replace(too_wide=ours.too_wide)
 
 
 class Comparison(NamedTuple):

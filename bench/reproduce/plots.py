@@ -29,6 +29,7 @@ matplotlib.rcParams.update(
         # Text stays text, and the same plot gives the same file.
         "svg.fonttype": "none",
         "svg.hashsalt": "wireveil",
+        "savefig.dpi": 200,  # For clouds of dots, which are rasterized.
         "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     }
 )
@@ -87,6 +88,8 @@ def ranged_bars(
     width = 0.9 / len(series)
     for number, (label, (colour, values)) in enumerate(series.items()):
         for group, (least, likely, most) in enumerate(values):
+            if math.isnan(likely):
+                continue
             place, text = group + (number + 0.5) * width - 0.45, shown_as.format(likely)
             if (label, groups[group]) in too_wide:
                 axes.bar(place, likely, 0.94 * width, color="white", edgecolor=colour)
@@ -135,6 +138,11 @@ def interval_line(
             axes.plot(place, likely, "o", color=colour, markerfacecolor="white")
     if any(wide):
         axes.plot([], [], "o", color=GREY, markerfacecolor="white", label=_TOO_WIDE)
+
+
+def cumulative(axes: Axes, samples: Sequence[float], colour: str, label: str) -> None:
+    shares = [100 * (rank + 1) / len(samples) for rank in range(len(samples))]
+    axes.step(sorted(samples), shares, where="post", color=colour, label=label)
 
 
 def as_pdf(figure: Figure) -> bytes:
