@@ -42,7 +42,10 @@ def _write_traffic(path: Path, topology: Topology) -> str:
     return replay_port(path)
 
 
-def _start(namespace: Namespace, topology: Topology, traffic: str) -> Runner:
+def start_forwarder(namespace: Namespace, path: Path, settings: Mapping[str, object]) -> Runner:
+    """With these [ibf] keys. Its topology goes to `path`, and its frames beside that."""
+    topology = write_topology(path, settings)
+    traffic = _write_traffic(path.with_suffix(".pcap"), topology)
     config = topology.path.with_suffix(".node.toml")
     config.write_text("\n".join(node_table(topology, "node")))
     options = ["--insecure", f"--cores={CORE}", *(f"--port={n}={_null_port(n)}" for n in (2, 3))]
@@ -63,12 +66,11 @@ def packet_rates(directory: Path, cases: Sequence[str] = tuple(CASES)) -> dict[s
     """Mpps in each turn, for each case and the peer."""
     check_available()
     with Namespace("ibf") as namespace:
-        runners = {}
-        for number, case in enumerate(cases):
-            topology = write_topology(directory / f"rate{number}.toml", CASES[case])
-            traffic = _write_traffic(topology.path.with_suffix(".pcap"), topology)
-            runners[case] = _start(namespace, topology, traffic)
-        runners[PEER] = start_peer(namespace, traffic)
+        runners = {
+            case: start_forwarder(namespace, directory / f"rate{number}.toml", CASES[case])
+            for number, case in enumerate(cases)
+        }
+        runners[PEER] = start_peer(namespace, replay_port(directory / f"rate{len(cases) - 1}.pcap"))
         turns = take_turns(list(runners.values()))
     return dict(zip(runners, map(list, zip(*turns, strict=True)), strict=True))
 

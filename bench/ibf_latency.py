@@ -49,11 +49,11 @@ class _Path:
         time.sleep(0.001)  # Lets this forwarder go idle, and leave the core to the next.
 
 
-def _summarise(samples: Sequence[int]) -> Latency:
+def summarise(samples: Sequence[int]) -> Latency:
     return Latency(fmean(samples), stdev(samples), median(samples))
 
 
-def latencies(directory: Path) -> dict[str, Latency]:
+def samples_ns(directory: Path) -> dict[str, list[int]]:
     """For WIRE and each function, with one frame in flight at a time."""
     if not can_make_namespaces():
         raise UnavailableError("it needs the right to make network namespaces")
@@ -70,11 +70,11 @@ def latencies(directory: Path) -> dict[str, Latency]:
         for _ in range(SAMPLES // _TURN):
             for path in paths.values():
                 path.take_turn()
-    return {name: _summarise(path.samples) for name, path in paths.items()}
+    return {name: path.samples for name, path in paths.items()}
 
 
 def run(directory: Path) -> Iterator[Result]:
-    table = latencies(directory)
+    table = {name: summarise(samples) for name, samples in samples_ns(directory).items()}
     for name, row in table.items():
         labels = f"{name}: average", "  standard deviation", "  median"
         for label, ours, wire in zip(labels, row, table[WIRE], strict=True):

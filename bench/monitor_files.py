@@ -1,4 +1,4 @@
-"""The monitor on captures: beside traceanon, at scale, and for the paper's Figure 2."""
+"""The monitor on captures: beside traceanon, and at scale."""
 
 import json
 import os
@@ -11,11 +11,6 @@ from typing import NamedTuple
 from bench import monitor_traffic as traffic
 from bench.measure import CORE, UnavailableError, by_turns
 from testbed.box import WIREVEIL
-from wireveil.capture.files import CaptureFiles
-from wireveil.config.load import load_config
-from wireveil.monitor import figure
-from wireveil.monitor.replay import Replay
-from wireveil.monitor.settings import key_feeds
 
 _KEY = "0123456789abcdefghijklmnopqrstuv"  # traceanon takes it as text
 _FLOWS, _REPEATS, _PEER_REPEATS = 1 << 16, 92, 8
@@ -113,22 +108,3 @@ def costs_at_scale(directory: Path, turns: int = 2) -> list[tuple[Cost, Cost]]:
     for path in captures.values():
         path.unlink()
     return costs
-
-
-def figure_2(
-    directory: Path, capture: Path | None = None, clients: str = traffic.CLIENTS
-) -> list[figure.Point]:
-    """What the paper's alphas and windows hide. wireveil.monitor.figure.draw() plots it.
-
-    With no capture, it takes six hours of made-up DNS queries. Their shares follow from Zipf's
-    law, not from anybody's traffic, and so can be like the paper's only in shape.
-    """
-    if capture is None:
-        capture = directory / "queries.pcap"
-        traffic.write_queries(capture, PAPER_NAMES // 4, traffic.HOUSEHOLDS, 8, 6 * 3600)
-    config = load_config(write_config(directory, {"output": os.devnull, "clients": [clients]}))
-    feeds = figure.sweep(key_feeds(config)[0])
-    replay = Replay(feeds)
-    with CaptureFiles(str(capture)) as files:
-        replay.run(files.input)
-    return figure.points_of(feeds, replay.counters)

@@ -6,24 +6,29 @@ mean sizes; names are drawn by Zipf's law.
 
 import random
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
 from operator import xor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+# A place in a pcap record, its numpy layout, and its value in each record.
+Field = tuple[int, str, NDArray[Any]]
 
 CLIENTS = "10.0.0.0/8"
 HOUSEHOLDS = 8000
 PACKETS_PER_FLOW, MEAN_BYTES = 74, 716
-_FIRST_CLIENT, _RESOLVER = 0x0A000001, 0xC0000235
+FIRST_CLIENT, _RESOLVER = 0x0A000001, 0xC0000235
 _TCP, _UDP = 6, 17
 _FIN, _SYN, _ACK = 1, 2, 16
 _NAMES = 20_000
 _ZIPF = list(accumulate(1 / rank for rank in range(1, _NAMES + 1)))
-_START = 1_772_373_900
-_PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
+START = 1_772_373_900
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 1)
 _ETHERNET = bytes.fromhex("020000000002 020000000001 0800")
 _TIMESTAMPS = bytes.fromhex("0101080a 00000001 00000002")
 
@@ -31,7 +36,7 @@ _TIMESTAMPS = bytes.fromhex("0101080a 00000001 00000002")
 class _Flow:
     def __init__(self, chance: random.Random, protocol: int, port: int) -> None:
         server = _RESOLVER if port == 53 else chance.randrange(0x20000000, 0xC0000000)
-        self._addresses = _FIRST_CLIENT + chance.randrange(HOUSEHOLDS), server
+        self._addresses = FIRST_CLIENT + chance.randrange(HOUSEHOLDS), server
         self._ports = chance.randrange(32768, 61000), port
         self._numbers = [chance.randrange(1 << 31), chance.randrange(1 << 31)]
         self._protocol = protocol
@@ -63,9 +68,19 @@ def _name(chance: random.Random) -> bytes:
     return b"www.site%d.example.com" % rank
 
 
-def _client_hello(chance: random.Random) -> bytes:
+def client_hello(
+    name: bytes, others: Mapping[int, bytes] = {}, random_: bytes = bytes(32), session: bytes = b""
+) -> bytes:
+    extensions = {0: _vector(b"\0" + _vector(name)), **others}
+    body = b"\3\3" + random_ + _vector(session, 1)
+    body += _vector(bytes.fromhex("130113021303c02bc02fc02cc030cca9cca8c013c014")) + b"\1\0"
+    body += _vector(b"".join(kind.to_bytes(2) + _vector(data) for kind, data in extensions.items()))
+    return b"\x16\3\1" + _vector(b"\1" + _vector(body, 3))
+
+
+def _browser_hello(chance: random.Random) -> bytes:
+    name = _name(chance)
     extensions = {
-        0: _vector(b"\0" + _vector(_name(chance))),
         10: _vector(bytes.fromhex("001d00170018")),
         13: _vector(bytes.fromhex("04030804040105030805050108060601")),
         16: _vector(b"\2h2\x08http/1.1"),
@@ -73,10 +88,7 @@ def _client_hello(chance: random.Random) -> bytes:
         51: _vector(b"\0\x1d" + _vector(chance.randbytes(32))),
         21: bytes(250),
     }
-    body = b"\3\3" + chance.randbytes(32) + _vector(chance.randbytes(32), 1)
-    body += _vector(bytes.fromhex("130113021303c02bc02fc02cc030cca9cca8c013c014")) + b"\1\0"
-    body += _vector(b"".join(kind.to_bytes(2) + _vector(data) for kind, data in extensions.items()))
-    return b"\x16\3\1" + _vector(b"\1" + _vector(body, 3))
+    return client_hello(name, extensions, chance.randbytes(32), chance.randbytes(32))
 
 
 def _http_request(chance: random.Random) -> bytes:
@@ -130,7 +142,7 @@ def _isp_flow(chance: random.Random) -> list[bytes]:
     if kind < 0.108:
         return _transfer(chance, _TCP, 80, packets, _http_request(chance))
     if kind < 0.19:
-        return _transfer(chance, _TCP, 443, packets, _client_hello(chance))
+        return _transfer(chance, _TCP, 443, packets, _browser_hello(chance))
     if kind < 0.826:
         return _transfer(chance, _TCP if kind < 0.284 else _UDP, port, packets)
     return _look_up(chance)
@@ -169,9 +181,9 @@ def queue_of(frame: bytes, queues: int) -> int:
 
 
 def write_capture(path: Path, frames: Iterable[bytes], repeats: int = 1) -> None:
-    records = b"".join(struct.pack("<4I", _START, 0, len(f), len(f)) + f for f in frames)
+    records = b"".join(struct.pack("<4I", START, 0, len(f), len(f)) + f for f in frames)
     with path.open("wb") as file:
-        file.write(_PCAP_HEADER)
+        file.write(PCAP_HEADER)
         for _ in range(repeats):
             file.write(records)
 
@@ -185,31 +197,38 @@ def small_packets(count: int) -> Iterator[bytes]:
         yield flow.frames[0]
 
 
+def stamped(frame: bytes, fields: Sequence[Field]) -> bytes:
+    """Many pcap records of one frame, which differ in these fields."""
+    template = np.frombuffer(struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame, np.uint8)
+    records = np.tile(template, (len(fields[0][2]), 1))
+    for at, layout, values in fields:
+        width = np.dtype(layout).itemsize
+        records[:, at : at + width] = values.astype(layout).view(np.uint8).reshape(-1, width)
+    return records.tobytes()
+
+
 def write_queries(path: Path, names: int, clients: int, per_name: int, seconds: int) -> None:
     """DNS queries in random order: each name once, and the rest by Zipf's law."""
     flow = _Flow(random.Random(1), _UDP, 53)
     name = b"host-00000000.example.com"
     flow.send(0, bytes.fromhex("0000 0100 0001 0000 0000 0000") + _labels(name) + b"\0\1\0\1")
     (frame,) = flow.frames
-    template = np.frombuffer(struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame, np.uint8)
     digits_at = 16 + frame.index(b"00000000")
     chance, count = np.random.default_rng(1), names * per_name
     popular = (names ** chance.random(count - names)).astype(np.int64) - 1
     ranks = chance.permutation(np.concatenate([np.arange(names), popular]))
     with path.open("wb") as file:
-        file.write(_PCAP_HEADER)
+        file.write(PCAP_HEADER)
         for first in range(0, count, 1 << 16):
             batch = ranks[first : first + (1 << 16)]
-            size, records = len(batch), np.tile(template, (len(batch), 1))
+            size = len(batch)
             times = np.arange(first, first + size) * seconds * 1_000_000 // count
-            for at, layout, values in (
-                (0, "<u4", _START + times // 1_000_000),
+            fields = (
+                (0, "<u4", START + times // 1_000_000),
                 (4, "<u4", times % 1_000_000),
-                (16 + 26, ">u4", _FIRST_CLIENT + chance.integers(clients, size=size)),
+                (16 + 26, ">u4", FIRST_CLIENT + chance.integers(clients, size=size)),
                 (16 + 34, ">u2", chance.integers(32768, 61000, size=size)),
                 (16 + 42, ">u2", chance.integers(1 << 16, size=size)),
                 *((digits_at + i, "u1", 48 + batch // 10 ** (7 - i) % 10) for i in range(8)),
-            ):
-                field = values.astype(layout).view(np.uint8).reshape(size, -1)
-                records[:, at : at + field.shape[1]] = field
-            file.write(records.tobytes())
+            )
+            file.write(stamped(frame, fields))

@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
-from bench.measure import Result, UnavailableError
+from bench.measure import Result
+from bench.tunnel_lanes import check_available
 from testbed.box import wait_until
-from testbed.namespace import can_make_namespaces
 from testbed.tunnels import (
     HOSTS,
     Controller,
@@ -20,7 +20,6 @@ from testbed.tunnels import (
     start_both_nodes,
     write_profile,
 )
-from wireveil.device.nic.process import PROGRAM
 from wireveil.esp.control.admin import request
 from wireveil.esp.control.profile_text import ProfileText
 
@@ -85,8 +84,7 @@ def _renewals(controller: Controller, sites: Sites, count: int) -> list[float]:
 
 def times(directory: Path, samples: int = 100, others: int = 0) -> Times:
     """Two software NICs and a controller, over mutual TLS on loopback, in the paper's suite."""
-    if not (can_make_namespaces() and PROGRAM.exists()):
-        raise UnavailableError("it needs root, and a build with DPDK")
+    check_available()
     directory /= f"with-{others}-others"
     make_certificates(directory)
     write_others(directory, others)

@@ -44,9 +44,13 @@ def write_profile(
     return path
 
 
-def start_node(namespace: Namespace, directory: Path, name: str, *options: Argument) -> Box:
+def start_node(
+    namespace: Namespace, directory: Path, name: str, *options: Argument, more: str = ""
+) -> Box:
+    """`more` is further tables of its configuration."""
     config = directory / f"{name}.toml"
-    config.write_text(f'[p4runtime]\ncertificate = "pki/{name}.pem"\nlisten = "{NODES[name]}"\n')
+    settings = {"certificate": f"pki/{name}.pem", "listen": NODES[name]}
+    config.write_text(f"[p4runtime]\n{_lines(settings)}{more}")
     return Box(namespace, config, *options, inside=f"{name}-in", outside=f"{name}-out")
 
 

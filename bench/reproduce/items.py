@@ -1,8 +1,11 @@
 """Every item, in the report's order."""
 
-from bench.reproduce import alpha_mon, p4_ipsec, secure_ibf
+from bench.reproduce.alpha_mon import names, throughput
 from bench.reproduce.fpe_evaluation import cost, entropy
 from bench.reproduce.lispp import aes_rounds, goodput, headline, packet_sizes, randomness, spread
+from bench.reproduce.p4_ipsec import control, traffic
+from bench.reproduce.secure_ibf import cost as ibf_cost
+from bench.reproduce.secure_ibf import latency
 
 ITEMS = (
     headline.HEADLINE,
@@ -14,10 +17,16 @@ ITEMS = (
     aes_rounds.FIGURE_11,
     entropy.TABLE_1,
     cost.TABLE_2,
-    secure_ibf.TABLE_1,
-    p4_ipsec.GOODPUT,
-    p4_ipsec.CONTROL,
-    alpha_mon.FIGURE_2,
-    alpha_mon.FIGURE_6,
-    alpha_mon.FIGURE_7,
+    latency.TABLE_1,
+    ibf_cost.CARD,
+    ibf_cost.AGAINST_K,
+    traffic.GOODPUT,
+    control.CONTROL,
+    control.OPERATIONS,
+    traffic.FIGURE_22,
+    traffic.ROUND_TRIP,
+    names.FIGURE_2,
+    names.FIGURE_3,
+    throughput.FIGURE_6,
+    throughput.FIGURE_7,
 )

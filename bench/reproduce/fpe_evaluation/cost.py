@@ -22,6 +22,7 @@ from bench.reproduce.parts import (
     Source,
     need_tools,
 )
+from bench.reproduce.verdicts import holds, incomparable
 from wireveil.card_tools.profile import chip
 from wireveil.card_tools.profile.emulator import EmulatedCard
 from wireveil.card_tools.profile.tracer import Tracer
@@ -91,6 +92,14 @@ def _table_2(context: Context) -> Iterator[Part]:
     found = costs(context.directory)
     calls = {name: cost.aes_calls for name, cost in found.items()}
     cycles = {name: cost.cycles for name, cost in found.items()}
+    for measure, ours in (("counted AES calls", calls), ("modelled cycles", cycles)):
+        yield holds(
+            f"From the quickest, the order is {_order(PAPER_CLOCKS)}",
+            f"{measure} give that order",
+            _order(ours),
+            _order(ours) == _order(PAPER_CLOCKS),
+        )
+    yield incomparable("FF3 takes the fewest slices and block RAMs", "we have no FPGA design")
     figure, (axes,) = plots.panels(1, "", "cost, where FF3 is 1")
     series = (
         ("the paper's FPGA clocks", plots.PAPER, PAPER_CLOCKS),

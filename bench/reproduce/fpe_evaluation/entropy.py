@@ -24,6 +24,7 @@ from bench.reproduce.parts import (
     Row,
     Source,
 )
+from bench.reproduce.verdicts import Claim, between
 from wireveil.fpe import BytesCipher, CipherName
 
 MESSAGE_BYTES, MESSAGES, TRIALS = 13, 4000, 20
@@ -157,6 +158,16 @@ def _dip(means: dict[str, list[float]], chance: np.random.Generator) -> Comparis
     )
 
 
+def _claims(means: dict[str, list[float]]) -> Iterator[Claim]:
+    """Each bound is about four standard errors of the difference between two means of 20."""
+    gaps = {name: float(np.abs(np.subtract(means[name], PAPER[name]))[1:].max()) for name in PAPER}
+    dip, what = gaps.pop("12 Front"), "our greatest distance from its table"
+    finding = "In eight scenarios every cipher gives the entropy of random bytes"
+    yield between(finding, max(gaps.values()), most=0.0004, unit="bits a byte", what=what)
+    finding = "With 12 bytes fixed at the front, it dips to 7.94"
+    yield between(finding, dip, most=0.006, unit="bits a byte", what=what)
+
+
 def _table_1(context: Context) -> Iterator[Part]:
     chance, has_ent = np.random.default_rng(2014), shutil.which("ent")
     found, data, disagreement = defaultdict(list), [], 0.0
@@ -168,6 +179,7 @@ def _table_1(context: Context) -> Iterator[Part]:
                 disagreement = max(disagreement, abs(ours - theirs))
                 data.append((scenario, trial, column, round(ours, 7), theirs if has_ent else ""))
     means = {name: [mean(found[name, column]) for column in _COLUMNS] for name in PAPER}
+    yield from _claims(means)
     yield _plot(means)
     yield Comparison(
         "Mean entropy",

@@ -20,6 +20,7 @@ from bench.reproduce.lispp.modelled import (
 )
 from bench.reproduce.papers import LISPP
 from bench.reproduce.parts import Comparison, Context, Item, Part, Plot
+from bench.reproduce.verdicts import between
 from wireveil.card_tools.profile.estimate import Doubt
 
 
@@ -60,6 +61,21 @@ def draw() -> Figure:
 
 def _headline(_context: Context) -> Iterator[Part]:
     yield Plot(draw(), "The grey bars are our rebuild of the published firmware.")
+    for f in FAMILIES:
+        yield between(
+            f"The card can translate {PAPER_MPPS[f]} Mpps of IPv{f}",
+            rate(tuned(f)),
+            least=PAPER_MPPS[f],
+            unit="Mpps",
+            what="wireveil's modelled rate",
+        )
+        yield between(
+            f"It need add no more than {PAPER_LATENCY_US:g} µs to IPv{f}",
+            delay(tuned(f)),
+            most=PAPER_LATENCY_US,
+            unit="µs",
+            what="wireveil's modelled delay",
+        )
     rates = [
         modelled_row(f"IPv{f}, small packets", "Mpps", PAPER_MPPS[f], rate(tuned(f)))
         for f in FAMILIES

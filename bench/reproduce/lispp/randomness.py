@@ -1,7 +1,7 @@
 """Figure 10, and the runs and spectral tests, for 3 to 10 rounds of AES."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
@@ -38,49 +38,81 @@ from bench.reproduce.parts import (
     Row,
     Source,
 )
+from bench.reproduce.verdicts import Claim, between
 
 HOSTS = random.Random(2).sample(range(ADDRESSES), 20)
-_PLOTTED_BANDS = 512
+_ENOUGH_PASSES = 18
 
 
-class Verdict(NamedTuple):
+class Scores(NamedTuple):
     deviation: float
     runs_p: float
     spectral_p: float
 
     @classmethod
-    def of(cls, series: Series) -> "Verdict":
+    def of(cls, series: Series) -> "Scores":
         bits = (series[:, None] >> np.arange(HOST_BITS)[::-1] & 1).ravel()
         return cls(float(shares(series).std()), runs_test(bits), spectral_test(bits))
 
 
-def _passes(name: str, paper: str, verdicts: Sequence[Verdict]) -> Row:
-    runs = sum(verdict.runs_p >= SIGNIFICANCE for verdict in verdicts)
-    spectral = sum(verdict.spectral_p >= SIGNIFICANCE for verdict in verdicts)
-    return Row(name, f"of {len(verdicts)}", paper, f"{runs}; {spectral}", Source.MEASURED)
+def _passed(scores: Sequence[Scores]) -> tuple[int, int]:
+    runs = sum(each.runs_p >= SIGNIFICANCE for each in scores)
+    spectral = sum(each.spectral_p >= SIGNIFICANCE for each in scores)
+    return runs, spectral
+
+
+def _passes(name: str, paper: str, scores: Sequence[Scores]) -> Row:
+    runs, spectral = _passed(scores)
+    return Row(name, f"of {len(scores)}", paper, f"{runs}; {spectral}", Source.MEASURED)
+
+
+def _claims(scores: Mapping[int, Sequence[Scores]], peaks: int) -> Iterator[Claim]:
+    deviations = [mean(each.deviation for each in found) for found in scores.values()]
+    yield between(
+        "The deviation is about the same for 3 to 10 rounds",
+        100 * max(abs(each / IDEAL_DEVIATION - 1) for each in deviations),
+        most=3,  # Four standard errors of a mean of 20 hosts.
+        unit="%",
+        what="its greatest distance from that of fair draws",
+    )
+    yield between(
+        "With 3 rounds, no frequency exceeds the threshold",
+        peaks,
+        most=0,
+        what="the number over a threshold for the whole spectrum",
+    )
+    yield between(
+        "The series pass the runs and spectral tests with any number of rounds",
+        min(min(_passed(found)) for found in scores.values()),
+        least=_ENOUGH_PASSES,
+        unit=f"of {len(HOSTS)}",
+        what="the least number that pass a test",
+    )
 
 
 def _figure_10(_context: Context) -> Iterator[Part]:
-    verdicts = {n: [Verdict.of(address_series(host, n)) for host in HOSTS] for n in AES_ROUNDS}
-    deviations = {n: 1e4 * mean(v.deviation for v in found) for n, found in verdicts.items()}
+    scores = {n: [Scores.of(address_series(host, n)) for host in HOSTS] for n in AES_ROUNDS}
+    deviations = {n: 1e4 * mean(v.deviation for v in found) for n, found in scores.items()}
     series = address_series(HOSTS[0], AES_ROUNDS[0])
     heights = spectrum((series - series.mean()) / series.std())
     nist, whole = threshold(0.05), threshold(0.05 / len(heights))
+    yield from _claims(scores, int((heights > whole).sum()))
 
     figure, (left, right) = plots.panels(
         2, "AES rounds", "deviation of a share, in 10,000ths", "DFT magnitude"
     )
     left.plot(list(deviations), list(deviations.values()), "o", color=plots.BLUE, label="measured")
     left.axhline(1e4 * IDEAL_DEVIATION, color=plots.GREY, zorder=1, label="fair draws")
-    bands = heights.reshape(_PLOTTED_BANDS, -1).max(axis=1)
-    right.fill_between(np.linspace(0, 0.5, len(bands)), bands, color=plots.BLUE, lw=0)
-    right.axhline(nist, color=plots.ORANGE, label="NIST's threshold: 5% should exceed it")
+    frequencies = np.arange(len(heights)) / PORTS
+    right.plot(frequencies, heights, ".", color=plots.BLUE, ms=1.5, mew=0, rasterized=True)
+    right.axhline(nist, color=plots.ORANGE, label="NIST's threshold: 5% of dots should exceed it")
     right.axhline(whole, color=plots.GREEN, label="19 spectra in 20 stay wholly below")
     right.set_xlabel("frequency, in cycles for each port")
     yield Plot(
         plots.finish(figure),
         "Measured. (a) The standard deviation of the addresses' shares, as a mean of 20 hosts. "
-        "(b) One host's spectrum with 3 rounds of AES: the highest of each 64 frequencies.",
+        "(b) One host's spectrum with 3 rounds of AES, with a dot for each of its "
+        f"{len(heights):,} frequencies; {(heights > nist).mean():.2%} are above NIST's threshold.",
     )
     yield Comparison(
         "(a) The standard deviation",
@@ -127,9 +159,9 @@ def _figure_10(_context: Context) -> Iterator[Part]:
     yield Comparison(
         "Series that pass the runs test; the spectral test",
         [
-            *(_passes(f"{n} rounds", "each passes", found) for n, found in verdicts.items()),
+            *(_passes(f"{n} rounds", "each passes", found) for n, found in scores.items()),
             *(
-                _passes(name, NOT_TESTED, list(map(Verdict.of, each)))
+                _passes(name, NOT_TESTED, list(map(Scores.of, each)))
                 for name, each in controls.items()
             ),
         ],
@@ -140,12 +172,8 @@ def _figure_10(_context: Context) -> Iterator[Part]:
     )
     yield Data(
         "tests",
-        ["aes_rounds", "host_part", *Verdict._fields],
-        [
-            (n, host, *verdict)
-            for n in AES_ROUNDS
-            for host, verdict in zip(HOSTS, verdicts[n], strict=True)
-        ],
+        ["aes_rounds", "host_part", *Scores._fields],
+        [(n, host, *each) for n in AES_ROUNDS for host, each in zip(HOSTS, scores[n], strict=True)],
     )
     yield Data(
         "spectrum", ["frequency_index", "magnitude"], list(enumerate(heights.round(3).tolist()))

@@ -25,6 +25,7 @@ from bench.reproduce.parts import (
     Row,
     Source,
 )
+from bench.reproduce.verdicts import between
 from testbed.box import wireveil
 from testbed.network import SERVER
 
@@ -45,6 +46,9 @@ def _figure_5(_context: Context) -> Iterator[Part]:
     axes.axhspan(*ends, color=plots.GREY, alpha=0.25, lw=0, label="where chance puts 95% of them")
     yield Plot(plots.finish(figure), "Measured: how often each of the 512 addresses appears.")
     chi_square = ((share - 1 / ADDRESSES) ** 2).sum() * ADDRESSES * 65536
+    # Three standard deviations either side of its mean.
+    least, most = (ADDRESSES - 1 + sigmas * (2 * (ADDRESSES - 1)) ** 0.5 for sigmas in (-3, 3))
+    yield between("Each address is equally likely", chi_square, least, most, what="chi-square")
     yield Comparison(
         "Uniformity",
         [
@@ -123,6 +127,12 @@ def _figure_6(context: Context) -> Iterator[Part]:
             sum(a == b for a, b in zip(asked, answered, strict=True)),
         ),
     ]
+    yield between(
+        "One device's consecutive requests seem to come from all over its /23",
+        len({address for address, _ in seen if ip_address(address) in POOL}),
+        least=REQUESTS - 1,  # Two of the eight share an address under one key in 19.
+        what="the number of its addresses that they leave from",
+    )
     yield Comparison(
         "Eight requests",
         [Row(name, "", paper, ours, Source.MEASURED, decimals=0) for name, paper, ours in counts],

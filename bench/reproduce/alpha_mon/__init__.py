@@ -1,0 +1,1 @@
+"""The alpha-MON paper, on made-up traffic: its traces are not public."""

@@ -1,0 +1,1 @@
+"""The P4-IPsec paper."""
