@@ -13,9 +13,11 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config python3-dev libdpdk-dev \
 DEMO_PACKAGES := iproute2 dnsmasq-base bind9-dnsutils curl
 LINT_PACKAGES := clang clang-format clang-tidy gcc-mips-linux-gnu libc6-dev-mips-cross
 FUZZ_PACKAGES := clang lld libclang-rt-dev libpcap-dev
+# bird is unpacked, since its package would start a router. It needs these libraries.
+BIRD_PACKAGES := libssh-gcrypt-4 libreadline8
 TEST_PACKAGES := $(DEMO_PACKAGES) $(LINT_PACKAGES) $(FUZZ_PACKAGES) git tshark ethtool iputils-ping \
 	traceroute time qemu-user user-mode-linux kmod nftables iperf3 systemd tzdata stun-client libwrap0 groff-base \
-	ccache
+	ccache $(BIRD_PACKAGES)
 BENCH_PACKAGES := iproute2 dpdk-dev dpdk-doc ethtool iperf3 sockperf tcpreplay time gcc-mips-linux-gnu \
 	libtrace-tools nftables
 
@@ -74,6 +76,8 @@ test-tools: | .venv/build-packages
 	@tools/unpack-program vsftpd vsftpd $(BIN)
 	@tools/unpack-program stun-server stund $(BIN)
 	@tools/unpack-program etcd-server etcd $(BIN)
+	@tools/unpack-program bird2 bird $(BIN)
+	@tools/unpack-program bird2 birdc $(BIN)
 
 pytest:
 	@$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
@@ -100,7 +104,9 @@ fuzz: all .venv/dev-installed
 	@$(BIN)/python -m tests.fuzz $(ARGS)
 
 soak: all .venv/dev-installed
-	@tools/install-packages iproute2
+	@tools/install-packages iproute2 $(BIRD_PACKAGES)
+	@tools/unpack-program bird2 bird $(BIN)
+	@tools/unpack-program bird2 birdc $(BIN)
 	@$(BIN)/python -m testbed.soak $(ARGS)
 
 bench: all .venv/dev-installed

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import select
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import IO, Any
 
@@ -86,7 +86,7 @@ class Successor:
     def stop(self, number: int = signal.SIGTERM) -> None:
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(self._handle, number)
-        if not select.select([self._handle], [], [], 30)[0]:
+        if not wait([self._handle], 30):
             signal.pidfd_send_signal(self._handle, signal.SIGKILL)
 
     def close(self) -> None:

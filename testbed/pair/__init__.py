@@ -1,0 +1,1 @@
+"""A redundant pair of boxes between two routers, and traffic that must outlive its events."""
