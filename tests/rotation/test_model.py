@@ -225,7 +225,10 @@ class PairWorld:
         self.pair.cut()
         for _ in range(3):
             self.chance.choice([self.run, self.fail_over, self.share_traffic, self.restart])()
+        # Many flows are seen just before the other box's pins arrive, and just after.
         self.pair.is_cut = False
+        self.paths = [self.chance.choice(["east", "west"])]
+        self.step(0, count=30)
 
     def stall(self):
         self.stalled = self.chance.choice(["east", "west"])

@@ -1,13 +1,16 @@
 """A standby has the active box's pins, and its own archive accounts for them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from testbed.in_memory import as_records
 from testbed.network import CLIENT, POOLS
 from tests.rotation.asking import reveal
 from tests.rotation.pair import Pair, Stream
 from tests.rotation.test_pins import ALWAYS, NEW, OLD, colliding_pair, subscribers, today
 from tests.rotation.test_restarts import CROWDED, SIX, clock_on_the_wire
-from tests.rotation.wire import END, SMALL_POOL, by_key, remote, text
+from tests.rotation.wire import END, SMALL_POOL, by_key, quick_frame, remote, text
 
 
 @pytest.fixture
@@ -108,6 +111,23 @@ def test_of_two_pins_for_one_endpoint_the_later_wins_once_the_other_is_quiet(pai
     assert (pair.east.back(taken), pair.east.across(everyone, 1)) == (second, CROWDED)
     assert reveal(pair.sites["east"], taken, END + 19, remote()) == [text(first)]
     assert reveal(pair.sites["east"], taken, END + 33, remote()) == [text(second)]
+
+
+def test_pins_that_arrive_while_a_worker_adds_others_leave_the_mapping_one_to_one(pair_with):
+    pair, ends = pair_with(SMALL_POOL, top=ALWAYS), subscribers(12_000)
+    pair.cut()
+    pair.east.across(ends)
+    pair.rotate(END)
+    stream = Stream(pair.east, pair.west, ("east", "west"))
+    packets = as_records(quick_frame(end) for end in reversed(ends))
+    stream.step()
+    with ThreadPoolExecutor(1) as worker:
+        fed = worker.submit(pair.west.feed, packets, 0)
+        stream.drain()
+        fed.result()
+    outside = pair.west.across(ends)
+    assert pair.west.across(outside, 1) == ends
+    assert pair.west.pins["flows"] == len(ends)
 
 
 def test_pins_that_outlived_a_change_reach_a_box_that_never_saw_it(pair_with):
