@@ -138,7 +138,6 @@ add_rules(scmp_filter_ctx filter)
         {SCMP_SYS(mprotect), 2, PROT_EXEC, 0},
         {SCMP_SYS(ioctl), 1, family, VFIO_TYPE << _IOC_TYPESHIFT},
         {SCMP_SYS(ioctl), 1, family, RDMA_IOCTL_MAGIC << _IOC_TYPESHIFT},
-        {SCMP_SYS(ioctl), 1, UINT32_MAX, SIOCGIFFLAGS},
         /* How a driver that rests on a kernel interface reads its link. */
         {SCMP_SYS(ioctl), 1, UINT32_MAX, SIOCGIFFLAGS},
         /* For abort(). */
