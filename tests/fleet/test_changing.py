@@ -15,11 +15,12 @@ from testbed.box import wait_until
 from tests.fleet.sites import POOL
 from tests.support.needs import ROOT
 from tests.support.site import ETHER, SEED
-from wireveil.common.errors import InputError
+from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.times import format_time, parse_time
 from wireveil.config.load import load_config
 from wireveil.fleet.records import BLOBS
 from wireveil.keys.keyring import Keyring
+from wireveil.service.handover import Succession
 from wireveil.service.metrics import _fleet as fleet_metrics
 
 CLIENT, SERVER = "198.51.100.7", "203.0.113.5"
@@ -152,6 +153,7 @@ def test_a_list_may_be_larger_than_a_value_and_old_versions_go(fleet, hurried, m
 
 def test_a_box_keeps_its_own_change_and_its_second_beside_the_fleets(fleet, hurried):
     west, later = fleet.start("west"), int(time.time()) + 3600
+    succession = Succession(["eth0"], west.key_manager, west.scheduler)
     with west.paused():
         seed = west.status()["seed"]
         west.config.with_suffix(".seed").write_text(bytes(32).hex())
@@ -162,7 +164,8 @@ def test_a_box_keeps_its_own_change_and_its_second_beside_the_fleets(fleet, hurr
         keyring, _, when, _ = west.scheduler.scheduled
         assert (when, keyring.config.pools[0].mapping) == (later, "paired")
         assert keyring.seed.identity != seed
-        assert not west.scheduler.status()["is_the_fleets"]
+        with pytest.raises(WireveilError, match="a change is scheduled"):
+            succession.admit({"command": "may-take-over", "ports": "eth0"})
 
     # An `apply` does not lose what the fleet has scheduled, and nor does a restart.
     west.config.with_suffix(".seed").write_text(SEED.hex())
@@ -174,7 +177,12 @@ def test_a_box_keeps_its_own_change_and_its_second_beside_the_fleets(fleet, hurr
     assert (accepted.warnings, accepted.in_force.done()) == ([], True)
     fleet.wait(version=2, scheduled=3)
     with west.paused():
-        assert west.scheduler.status()["is_the_fleets"]
+        assert succession.admit({"command": "may-take-over", "ports": "eth0"})["agreed"]
+        # The new `run` would bring back the configuration that it had read by then.
+        west.scheduler.submit(Keyring(load_config(west.config)))
+        with pytest.raises(WireveilError, match="the configuration changed"):
+            succession.take_over({"command": "take-over", "ports": "eth0"})
+    fleet.wait(version=2, scheduled=3)
     fleet.cables["west"].cut()
     west = fleet.start("west")
     with west.paused():

@@ -1,8 +1,8 @@
 """What the routers on each side see of a box: its links, and its planned restart."""
 
 import os
-import signal
 import re
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -67,13 +67,15 @@ def test_a_fault_a_drain_and_a_restart_each_reach_the_far_end_once(site, network
     assert site.run("drain").stdout == "soft:0 is drained\n"
     assert far_ends(network, "carrier") == [0, 0]
     box.stop()
-    box = Box(network.wire, site.config)
+    for name in ("in2", "out2"):
+        cable(network.server, name, network.wire, name)
+    box = Box(network.wire, site.config, "--inside", "in2", "--outside", "out2")
     assert "DRAINED" in site.run("status").stdout
     assert site.run("undrain").stdout == "soft:0 is in service\n"
-    wait_for_links(site, "up", "up")
+    wait_for_links(site, "up", "up", "up", "up")
     assert far_ends(network, "carrier_changes")[1] == changes + 4
     assert exchange(client, server) == seen
-    assert [port["driver"] for port in status(site)["ports"]] == ["net_af_xdp"] * 2
+    assert [port["driver"] for port in status(site)["ports"]] == ["net_af_xdp"] * 4
     assert box.stop() == 0
     assert far_ends(network, "carrier") == [0, 0]
 

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from scapy.contrib.bfd import BFD
@@ -16,6 +17,7 @@ from testbed.network import POOLS, SERVER, Network
 from tests.live.hosts import connect, endpoint, exchange, frames_at, transfer, udp_pair
 from tests.support.needs import need, need_tools
 from tests.support.site import ETHER, ip
+from wireveil.device.nic.ports import prepare_port, sharing_buffers
 
 MEMBERS = ("uplink", "second")
 
@@ -127,3 +129,15 @@ def test_a_bundles_members_share_one_box(site, network):
     status = box.status()
     assert (status["exposed"], status["dropped"], status["held"]) == (0, {}, 0)
     assert status["pins"]["pinned"] >= 1
+
+
+def test_a_jumbo_pair_does_not_get_af_xdps_small_buffers(network):
+    def drivers(*jumbo):
+        network.wire.ip(*(f"link set {name} mtu 9100" for name in jumbo))
+        with network.wire.entered(), ExitStack() as undo:
+            names = "inside", "outside", "in2", "out2"
+            ports = [prepare_port(name, n, 1500, undo) for n, name in enumerate(names)]
+        return [port.choices[0].device[4:8] for port in sharing_buffers(ports, [(0, 1), (2, 3)])]
+
+    assert drivers("out2") == ["af_x", "af_x", "af_x", "pcap"]
+    assert drivers("in2") == ["pcap"] * 4

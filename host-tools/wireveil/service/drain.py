@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from wireveil.device.lock import own_directory
@@ -17,9 +17,9 @@ _OPERATORS_CAUSE = "`wireveil drain` was run"
 class Drain:
     """Any thread may call it. The operator's hold outlives a restart, so upgrades keep it."""
 
-    def __init__(self, ports: Sequence[str], set_drained: Callable[[bool], None]) -> None:
-        # The device's number may differ at the next start, but its ports do not.
-        box = [str(Path("/proc/self/ns/net").readlink()), *ports]
+    def __init__(self, inside: str, set_drained: Callable[[bool], None]) -> None:
+        # The next start may have another device number, or more pairs, but has this port.
+        box = [str(Path("/proc/self/ns/net").readlink()), inside]
         name = hashlib.sha256("\n".join(box).encode()).hexdigest()[:16]
         self._mark = own_directory() / f"{name}.drained"
         self._set_drained, self._lock = set_drained, threading.Lock()

@@ -13,7 +13,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Sequence
 from concurrent.futures import Future
 
 from wireveil.common.errors import InputError, WireveilError
@@ -21,6 +22,8 @@ from wireveil.common.json_socket import Message
 from wireveil.common.signals import notify_systemd
 from wireveil.device.lock import own_directory
 from wireveil.service.control import request
+from wireveil.service.key_manager import KeyManager
+from wireveil.service.scheduler import Scheduler
 
 _log = logging.getLogger(__name__)
 
@@ -53,8 +56,10 @@ class Predecessor:
 class Succession:
     """The old `run`'s side."""
 
-    def __init__(self, ports: Sequence[str], scheduled: Callable[[], Message | None]) -> None:
-        self._ports, self._scheduled = "\n".join(ports), scheduled
+    def __init__(self, ports: Sequence[str], key_manager: KeyManager, scheduler: Scheduler) -> None:
+        self._ports, self._key_manager, self._scheduler = "\n".join(ports), key_manager, scheduler
+        # The configuration when the new one began. It holds keys, so this must not keep it alive.
+        self._in_force = weakref.ref(key_manager.keyring)
         self._child: subprocess.Popen[bytes] | None = None
         self._deadline = 0.0
         self._restarted = Future[Message]()
@@ -74,6 +79,7 @@ class Succession:
         if words[-len(more) :][:1] == [_OPTION] and words[-2] == "-c":  # from the last restart
             del words[-len(more) :]
         _log.info("restarting")
+        self._in_force = weakref.ref(self._key_manager.keyring)
         self._child = subprocess.Popen([sys.executable, *words, *more])
         self._restarted, self._deadline = Future(), time.monotonic() + _START_SECONDS
         return self._restarted
@@ -96,10 +102,16 @@ class Succession:
         if "NOTIFY_SOCKET" in os.environ and not self._child:
             raise InputError("systemd runs that device, and would start it again; use `restart`")
         self._refuse_if_scheduled()
+        if message["command"] == "may-take-over" and not self._child:
+            self._in_force = weakref.ref(self._key_manager.keyring)
+        if self._in_force() is not self._key_manager.keyring:
+            raise WireveilError("the configuration changed after this `run` read it; restart again")
         return {"agreed": True}
 
     def _refuse_if_scheduled(self) -> None:
-        if change := self._scheduled():
+        """A new `run` finds a fleet's version in its copy, with the second agreed for it."""
+        change = self._scheduler.status()
+        if change and not (change["is_the_fleets"] and change["is_agreed"]):
             raise WireveilError(
                 f"a change is scheduled for {change['at']}, and a new `run` would make it at "
                 "once; restart after that"

@@ -15,7 +15,7 @@ from wireveil.device.nic.eal import choose_cores
 from wireveil.device.nic.link_guard import check_can_guard
 from wireveil.device.nic.link_keeper import LinkKeeper, LinkState
 from wireveil.device.nic.links import fence
-from wireveil.device.nic.ports import prepare_port
+from wireveil.device.nic.ports import prepare_port, sharing_buffers
 from wireveil.device.nic.process import NicProcess, Program, check_installed, start_nic
 from wireveil.device.nic.wiring import Wiring
 from wireveil.device.registers import Registers
@@ -51,7 +51,7 @@ class _SoftwareNic:
         self._peers = peers
         self.watched = [each.fileno() for each in (nic.replies, peers) if each]
         self.scheduler = Scheduler(key_manager)
-        self.drain, self.succession = drain, Succession(wiring.names, self.scheduler.status)
+        self.drain, self.succession = drain, Succession(wiring.names, key_manager, self.scheduler)
 
     def tick(self) -> float:
         self._links.check()
@@ -126,6 +126,7 @@ def supervise(
         ]
         fence(ports)
         pairs = [(inside.port, outside.port) for inside, outside in wiring.pairs]
+        ports = sharing_buffers(ports, pairs)
         keyring.config = keyring.config._replace(mtu=min(ports[n].mtu for _, n in pairs))
         program = Program(arguments=[wiring.argument()], spare_buffers=wiring.spare_buffers)
         cores, waiting = choose_cores(cores, ports), None
@@ -141,7 +142,7 @@ def supervise(
         stack.callback(lock.close)
         links = stack.enter_context(closing(LinkKeeper(ports, pairs, states)))
         links.propagate(keyring.config.link.propagate)
-        drain = Drain(wiring.names, links.drain)
+        drain = Drain(wiring.ports[0], links.drain)
         name = BoxName.of(lock.name, wiring.ports[0], box)
         if peers and not predecessor:
             drain.hold(_PEERS, "it is fetching its peers' pins")

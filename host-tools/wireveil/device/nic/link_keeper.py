@@ -137,6 +137,7 @@ class LinkKeeper:
             self._nic = nic
             self._start_afresh()
             self._step()
+            self._losses = [0] * len(self._ports)  # A link that still negotiates was not lost.
         self._thread.start()
 
     def describe(self, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

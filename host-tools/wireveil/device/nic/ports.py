@@ -66,6 +66,18 @@ def prepare_port(
     return Port(name, [Choice(name, None)], default_mtu)
 
 
+def sharing_buffers(ports: list[Port], pairs: list[tuple[int, int]]) -> list[Port]:
+    """All have buffers of one size, and af_xdp's would split another pair's jumbo frames."""
+    mtu = max(min(ports[number].mtu for number in pair) for pair in pairs)
+    drawback = f"af_xdp cannot share buffers with a pair whose MTU is {mtu}"
+    return [
+        port._replace(choices=[port.choices[-1]._replace(drawback=drawback)])
+        if mtu > _AF_XDP_MAX_MTU and len(port.choices) > 1
+        else port
+        for port in ports
+    ]
+
+
 def _prepare_pci(name: str, function: pci.Function, arguments: str, mtu: int) -> Port:
     function.check_bound()
     for interface in function.interfaces:
