@@ -29,9 +29,18 @@ struct edits {
     union spilled own_at, port_at, checksum_at, own[2], port, checksum;
 };
 
+/* Sends the writes for packets outside `set` to a scratch area, so that the
+ * loops over the lanes need no branch. */
+SIMD void
+aim(union spilled *to, vector pointers, uint64_t set, size_t first,
+    uint8_t *scratch)
+{
+    spill(to, choose(is_in(set, first), pointers, all((uintptr_t)scratch)));
+}
+
 SIMD void
 make_edits(struct state *state, struct edits *edits, size_t first,
-           struct changes masked, uint32_t inbound)
+           struct changes masked, uint32_t inbound, uint8_t *scratch)
 {
     vector ipv6 = is_in(state->ipv6, first), tcp = is_in(state->tcp, first);
     vector transport = AT(state->ip) + ip_header_size(ipv6);
@@ -59,23 +68,17 @@ make_edits(struct state *state, struct edits *edits, size_t first,
                                      (inbound ? all(0) : flipped << 32)));
     spill(&edits->port, swap_bytes(AT(state->port) << 48));
     spill(&edits->checksum, swap_bytes(after << 48));
-    spill(&edits->own_at, AT(state->ip) + address_row_at(ipv6, inbound));
-    spill(&edits->port_at, transport + 2 * (uint64_t)inbound);
-    spill(&edits->checksum_at,
-          transport + choose(tcp, all(WV_TCP_CHECKSUM), all(WV_UDP_CHECKSUM)));
+    aim(&edits->own_at, AT(state->ip) + address_row_at(ipv6, inbound),
+        state->active, first, scratch);
+    aim(&edits->port_at, transport + 2 * (uint64_t)inbound, state->active,
+        first, scratch);
+    aim(&edits->checksum_at,
+        transport + choose(tcp, all(WV_TCP_CHECKSUM), all(WV_UDP_CHECKSUM)),
+        state->active, first, scratch);
 }
 
 #define WRITE(bits, pointer, number)                                          \
     (((struct wv_wire##bits *)(pointer))->value = (uint##bits##_t)(number))
-
-/* Sends the writes for packets outside `set` to a scratch area, so that the
- * loops over the lanes need no branch. */
-SIMD void
-divert(union spilled *pointers, uint64_t set, size_t first, uint8_t *scratch)
-{
-    spill(pointers, choose(is_in(set, first), pointers->values,
-                           all((uintptr_t)scratch)));
-}
 
 SIMD void
 commit(struct state *state, size_t first, uint32_t inbound)
@@ -88,10 +91,7 @@ commit(struct state *state, size_t first, uint32_t inbound)
 
     if (unlinks)
         masked = mask_fields(state, unlinked, first, inbound);
-    make_edits(state, &edits, first, masked, inbound);
-    divert(&edits.own_at, state->active, first, scratch);
-    divert(&edits.port_at, state->active, first, scratch);
-    divert(&edits.checksum_at, state->active, first, scratch);
+    make_edits(state, &edits, first, masked, inbound, scratch);
 #pragma GCC unroll 8
     for (size_t i = 0; i < LANES; i++) {
         const char *own = edits.own_at.pointers[i];
@@ -102,13 +102,13 @@ commit(struct state *state, size_t first, uint32_t inbound)
         WRITE(16, edits.checksum_at.pointers[i], edits.checksum.numbers[i]);
     }
     if (unlinks) {
-        union spilled start_at = {AT(state->ip)}, start, clock;
-        union spilled clock_at = {AT(state->ip) +
-                                  ip_header_size(is_in(state->ipv6, first)) +
-                                  WV_TCP_SIZE + 4 + 4 * (uint64_t)inbound};
+        union spilled start_at, start, clock_at, clock;
 
-        divert(&start_at, unlinked, first, scratch);
-        divert(&clock_at, unlinked & state->has_clock, first, scratch);
+        aim(&start_at, AT(state->ip), unlinked, first, scratch);
+        aim(&clock_at,
+            AT(state->ip) + ip_header_size(is_in(state->ipv6, first)) +
+                WV_TCP_SIZE + 4 + 4 * (uint64_t)inbound,
+            unlinked & state->has_clock, first, scratch);
         spill(&start, swap_bytes(AT(state->ip_start)));
         spill(&clock, swap_bytes(AT(state->clock) << 32));
 #pragma GCC unroll 8

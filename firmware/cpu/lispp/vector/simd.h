@@ -146,12 +146,21 @@ union spilled {
     vector values;
     const char *pointers[LANES];
     uint64_t numbers[LANES];
+    __m256i halves[LANES / 4];
 };
 
 SIMD void
 spill(union spilled *to, vector values)
 {
+#if SIMD_BITS == 512
+    /* Sapphire Rapids cannot forward the upper half of a 512-bit store to
+     * narrower loads, which then wait until it has reached the cache. */
+    to->halves[0] = _mm512_castsi512_si256((__m512i)values);
+    __asm__("" : "+m"(*to));
+    to->halves[1] = _mm512_extracti64x4_epi64((__m512i)values, 1);
+#else
     to->values = values;
+#endif
     __asm__("" : "+m"(*to));
 }
 

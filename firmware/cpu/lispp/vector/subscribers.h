@@ -54,8 +54,7 @@ find_cells(struct state *state, size_t first)
     }
     AT(state->cell) = (uintptr_t)state->worker->device->pool_cells +
                       4 * (((place.first >> 32) + cell) & active);
-    for (size_t i = 0; i < LANES; i++)
-        __builtin_prefetch((const void *)state->cell[first + i]);
+    prefetch(AT(state->cell));
 }
 
 SIMD void
