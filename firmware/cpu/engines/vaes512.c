@@ -22,5 +22,10 @@ typedef uint64_t vector __attribute__((vector_size(64), may_alias));
                                (parts)[1], 1),                                \
             (parts)[2], 2),                                                   \
         (parts)[3], 3))
+#define JOIN_TWO(pairs)                                                       \
+    _mm512_inserti64x4(_mm512_castsi256_si512((pairs)[0]), (pairs)[1], 1)
+#define JOIN_PAIRS(pairs, second)                                             \
+    ((vector)_mm512_shuffle_i64x2(JOIN_TWO(pairs), JOIN_TWO((pairs) + 2),     \
+                                  (second) ? 0xdd : 0x88))
 
 #include "vector_kernel.inc"

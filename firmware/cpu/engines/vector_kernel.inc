@@ -32,6 +32,27 @@ from_keys(const struct group *group, size_t v, size_t offset)
     return JOIN(parts);
 }
 
+/* The same for the 16 bytes after them too, which four lanes can share the
+ * loads for. */
+KERNEL void
+pair_from_keys(vector *first, vector *second, const struct group *group,
+               size_t v, size_t offset)
+{
+#ifdef JOIN_PAIRS
+    __m256i pairs[WIDTH];
+
+    for (size_t i = 0; i < WIDTH; i++)
+        pairs[i] = _mm256_loadu_si256(
+            (const __m256i *)((const char *)group->keys[v * WIDTH + i] +
+                              offset));
+    *first = JOIN_PAIRS(pairs, 0);
+    *second = JOIN_PAIRS(pairs, 1);
+#else
+    *first = from_keys(group, v, offset);
+    *second = from_keys(group, v, offset + 16);
+#endif
+}
+
 /* Each lane's value of `low`, and above it that of `high`, or zero. */
 KERNEL vector
 from_fields(const struct group *group, size_t v, const uint64_t *low,
@@ -157,10 +178,12 @@ run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
     const size_t rounds = cipher == FFX ? WV_PARAMS_FFX_ROUNDS(params)
                                         : wv_feistel_rounds(params);
     vector halves[2][MAX_VECTORS], masks[2][MAX_VECTORS];
-    vector macs[MAX_VECTORS], orders[MAX_VECTORS];
+    /* The even and odd rounds' blocks, but for the half and the round's
+     * number. FFX has one for both, and FF1 one for each round. */
+    vector starts[2][MAX_VECTORS], orders[MAX_VECTORS];
 
     if (cipher == FFX)
-        mac_tweaks(macs, lanes, group, vectors,
+        mac_tweaks(starts[0], lanes, group, vectors,
                    WV_PARAMS_TWEAK_BLOCKS(params));
     EACH_VECTOR
     {
@@ -172,20 +195,26 @@ run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
         }
         if (cipher == FF1)
             orders[v] = ff1_output_order(lanes, group, v);
+        if (cipher == FF3_1)
+            pair_from_keys(&starts[0][v], &starts[1][v], group, v,
+                           offsetof(struct wv_schedule, whitening));
     }
 #pragma GCC unroll 1
     for (size_t step = 0; step < rounds; step++) {
         size_t round = decrypt ? rounds - 1 - step : step;
         size_t whitening =
             offsetof(struct wv_schedule, whitening) + 16 * round;
-        vector number = BROADCAST(_mm_cvtsi64_si128((long long)round << 56));
+        vector number =
+            BROADCAST(cipher == FFX ? _mm_cvtsi64_si128((long long)round << 56)
+                                    : _mm_set_epi32((int)round & ~1, 0, 0, 0));
+        const vector *start = starts[cipher == FF3_1 && round & 1];
         const vector *from = halves[~round & 1], *mask = masks[round & 1];
         vector *to = halves[round & 1], y[MAX_VECTORS];
 
         EACH_VECTOR
-        y[v] = cipher == FFX ? from[v] ^ macs[v] ^ number
-                             : (cipher == FF1 ? reversed(from[v]) : from[v]) ^
-                                   from_keys(group, v, whitening);
+        y[v] = cipher == FF1
+                   ? reversed(from[v]) ^ from_keys(group, v, whitening)
+                   : from[v] ^ start[v] ^ number;
         encrypt(y, group, vectors, aes_rounds);
         /* Or the compiler copies every key and half to the stack. */
         __asm__ volatile("" : "+m"(halves), "+m"(masks) : : "memory");
@@ -221,10 +250,11 @@ run_group(const uint32_t *slots, struct wv_lanes *lanes, const uint8_t *list,
             (const struct wv_schedule *)(slots +
                                          (lanes->permutation[list[i]] >> 32));
     for (size_t v = 0; WIDTH > 1 && v < vectors; v++) {
-        for (size_t round = 1; round <= aes_rounds; round++)
-            group.round_keys[round][v] = from_keys(
-                &group, v,
-                offsetof(struct wv_schedule, round_keys) + 16 * round);
+        for (size_t round = 1; round <= aes_rounds; round += 2)
+            pair_from_keys(&group.round_keys[round][v],
+                           &group.round_keys[round + 1][v], &group, v,
+                           offsetof(struct wv_schedule, round_keys) +
+                               16 * round);
     }
     if (cipher == AES)
         run_aes(lanes, &group, vectors);
