@@ -22,7 +22,7 @@ BENCH_PACKAGES := iproute2 dpdk-dev dpdk-doc ethtool iperf3 sockperf tcpreplay t
 	libtrace-tools nftables
 
 SOURCES := $(shell find firmware host-tools microc p4 tables -name __pycache__ -prune -o -type f -print)
-C_FILES := $(shell find bench/reproduce firmware host-tools microc tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
+C_FILES := $(shell find bench firmware host-tools microc testbed tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
 
 .PHONY: all demo quick test test-tools pytest lint lint-python lint-c format fuzz soak bench clean
 all: .venv/installed

@@ -7,6 +7,7 @@ own, so it runs the host's programs. It may cache a file, so write each before t
 import itertools
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from testbed.namespace import Argument, Namespace
 INTERFACE = "vec0"
 
 _MODULES = Path("/usr/lib/uml/modules")
+_XSTATE_FIX = Path(__file__).with_name("uml_xstate.c")
 _BOOT_SECONDS = 90
 _serial = itertools.count()
 
@@ -64,7 +66,10 @@ class Kernel(Guest):
             f"mem=384M rootfstype=hostfs ro init={directory}/init uml_dir={directory} quiet "
             f"con=null con0=null,fd:1 {INTERFACE}:transport=tap,ifname={tap}"
         )
-        self.boot(lambda line: ["linux.uml", *arguments.split(), f"con1=fd:{line}"], _BOOT_SECONDS)
+        fix = directory / "xstate.so"
+        subprocess.run(["cc", "-shared", "-fPIC", _XSTATE_FIX, "-o", fix], check=True)
+        command = ["env", f"LD_PRELOAD={fix}", "linux.uml", *arguments.split()]
+        self.boot(lambda line: [*command, f"con1=fd:{line}"], _BOOT_SECONDS)
 
     def python(self, source: str, *arguments: Argument) -> GuestProcess:
         """Starts a script that needs only the standard library."""
