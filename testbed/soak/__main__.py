@@ -17,6 +17,7 @@ from testbed.soak import accounts
 from testbed.soak.forbidden import Forbidden
 from testbed.soak.lab import Lab
 from testbed.soak.look_ups import revealed
+from testbed.soak.pair import soak_pair
 from testbed.soak.resources import MIN_TREND_SECONDS, Resources, stored_bytes
 from testbed.soak.traffic import Traffic, TrafficError
 from testbed.soak.witness import Witness
@@ -119,6 +120,9 @@ class Soak:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m testbed.soak", description=__doc__)
     parser.add_argument("--seconds", type=int, default=1200)
+    parser.add_argument(
+        "--pair-seconds", type=int, help="of the redundant pair, or 0; by default a quarter as many"
+    )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for logs and files")
     options = parser.parse_args()
     if not can_make_namespaces():
@@ -129,8 +133,14 @@ def main() -> None:
         directory = (options.keep or Path(scratch, "lab")).absolute()
         directory.mkdir()
         rotate = min(_ROTATE_SECONDS, max(2, options.seconds // 3))
-        with Lab(directory, rotate, guard_ms=50) as lab:
-            breaches = list(Soak(lab).run(options.seconds))
+        breaches: list[str] = []
+        if options.seconds:
+            with Lab(directory, rotate, guard_ms=50) as lab:
+                breaches += Soak(lab).run(options.seconds)
+        seconds = options.seconds // 4 if options.pair_seconds is None else options.pair_seconds
+        if seconds:
+            (directory / "pair").mkdir()
+            breaches += soak_pair(directory / "pair", seconds)
     if breaches:
         raise SystemExit("\n".join(f"BREACH: {breach}" for breach in breaches))
     print("no breach")

@@ -29,7 +29,7 @@ def v4(src="100.64.9.9", dst=FAR, **fields):
 
 
 def test_a_short_soak_finds_no_breach():
-    command = sys.executable, "-m", "testbed.soak", "--seconds", "9"
+    command = sys.executable, "-m", "testbed.soak", "--seconds", "9", "--pair-seconds", "0"
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["no breach"]), done.stderr
 
