@@ -180,8 +180,11 @@ def test_a_failover_is_not_safe_without_room_or_with_another_time(pair_with):
     assert not pair.advance(END - 3, END - 2)
     assert pair.west.pins["flows"] == 100
     pair.east.advance(END)
+    assert not pair.exchange()  # One box always rotates first.
+    pair.east.advance(END + 6)
+    pair.west.clock.set(END + 6)  # It has not woken to rotate.
     assert pair.exchange()[0] == "east and west have the keys of different epochs"
-    pair.east.advance(END + 10)
+    pair.east.advance(END + 16)
     assert pair.exchange()[0] == "the clocks of east and west differ by over 5 seconds"
 
 

@@ -1,11 +1,20 @@
 """Takes one stream of a peer's pins into a software device, and says how complete the copy is."""
 
 from wireveil.common.errors import WireveilError
+from wireveil.common.times import Epoch
 from wireveil.lispp.pin_stream import Batch, Terms
 from wireveil.service.key_manager import KeyManager
 
 # A peer sends a frame several times a second, so this much delay or skew is a fault.
 LATE_SECONDS = 5
+
+
+def _in_step(one: Epoch | None, other: Epoch | None, now: float) -> bool:
+    """No two boxes rotate at the same instant, and a frame may be on its way when they do."""
+    if one == other or not (one and other):
+        return one == other
+    earlier, later = sorted((one, other))
+    return earlier.end == later.start and abs(now - later.start) <= LATE_SECONDS
 
 
 class PinReceiver:
@@ -39,7 +48,7 @@ class PinReceiver:
             self.loss = f"the clocks of {self._both} differ by over {LATE_SECONDS} seconds"
         if self._tables != pinning.copies.tables:
             self.loss = self.loss or self._incomplete()
-        if theirs.ages.epoch != pinning.copies.terms.ages.epoch:
+        if not _in_step(theirs.ages.epoch, pinning.copies.terms.ages.epoch, now):
             return self.loss or f"{self._both} have the keys of different epochs"
         is_recent = self._whole_at is not None and now - self._whole_at <= LATE_SECONDS
         return self.loss or (None if is_recent else self._incomplete())
