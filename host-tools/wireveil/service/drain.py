@@ -10,7 +10,7 @@ from wireveil.device.lock import own_directory
 
 _log = logging.getLogger(__name__)
 
-OPERATOR = "operator"
+OPERATOR, FLEET = "operator", "fleet"
 _OPERATORS_CAUSE = "`wireveil drain` was run"
 
 

@@ -33,6 +33,7 @@ from wireveil.fleet.records import (
     unseal,
 )
 from wireveil.keys.keyring import Keyring
+from wireveil.service.drain import FLEET
 from wireveil.service.key_manager import NO_OPTIONS, KeyManager
 from wireveil.service.scheduler import Scheduled, Scheduler
 
@@ -123,7 +124,7 @@ class Member:
         """For a box that goes on forwarding."""
         self.close()
         if self._drain is not None:
-            self._drain.release("fleet")
+            self._drain.release(FLEET)
 
     def tick(self) -> float:
         """Returns the seconds until it must be called again."""
@@ -312,9 +313,9 @@ class Member:
         self._said_problem = problem
         draining = {"never": (), "behind": ("behind",), "in-doubt": ("behind", "in doubt")}
         if self._drain is not None and self._standing in draining[self.settings.drain]:
-            self._drain.hold("fleet", problem or self._standing)
+            self._drain.hold(FLEET, problem or self._standing)
         elif self._drain is not None:
-            self._drain.release("fleet")
+            self._drain.release(FLEET)
         said = self._in_force, self._newest, self._record, self._standing, problem, news.ping
         if said != self._said or time.monotonic() >= self._report_due:
             self._said, self._report_due = said, time.monotonic() + REPORT_SECONDS

@@ -137,6 +137,10 @@ class Peers:
         """Whether a peer may have pins that this box needs before it takes traffic."""
         return bool(self._awaited) and time.monotonic() - self._started_at < _MOST_START_SECONDS
 
+    def fetch_again(self) -> None:
+        """It `is_starting` again, and only streams that begin from now on can end that."""
+        self._awaited, self._started_at = set(self._table.sites), time.monotonic()
+
     def _refused(self, message: str) -> None:
         """A client that is refused tries again each second."""
         if message not in self._refusals and len(self._refusals) < _REFUSALS_KEPT:
@@ -187,10 +191,10 @@ class Peers:
                 receiver = self._errands.ask(
                     partial(PinReceiver, self._key_manager, self._name, name)
                 )
-                started = time.monotonic()
+                started, awaited = time.monotonic(), self._awaited
                 if problem := self._try_to_receive(name, receiver, patience):
                     self._theirs[name] = _Report(problem)
-                    self._awaited.discard(name)
+                    awaited.discard(name)
                     self._errands.ask(receiver.end)
                     self._errands.closed.wait(_RETRY_SECONDS)
                 is_chronic = not problem and time.monotonic() - started < 2 * _MOST_RESYNC_SECONDS
@@ -225,8 +229,8 @@ class Peers:
             if not line.startswith(MAGIC.split()[0] + b" "):
                 raise WireveilError(printable(line.decode(errors="replace").strip()))
             check_magic(line)
-            reader, deadline = Reader(stream.read), math.inf
-            while time.monotonic() < deadline:
+            reader, deadline, awaited = Reader(stream.read), math.inf, self._awaited
+            while time.monotonic() < deadline and awaited is self._awaited:
                 batch = reader.next()
                 try:
                     self._credentials.recheck(peer)
@@ -237,7 +241,7 @@ class Peers:
                 self._theirs[peer.name] = _Report(problem, time.monotonic())
                 _say(connection, _Answer(problem, self._is_in_service))
                 if receiver.was_whole:
-                    self._awaited.discard(peer.name)
+                    awaited.discard(peer.name)
                     if receiver.loss:
                         deadline = min(deadline, time.monotonic() + patience)
 

@@ -23,7 +23,7 @@ from wireveil.device.software import SoftwareMemory
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.archive.recorder import BoxName
 from wireveil.lispp.module import Lispp
-from wireveil.service.drain import Drain
+from wireveil.service.drain import FLEET, Drain
 from wireveil.service.handover import Predecessor, Succession
 from wireveil.service.key_manager import KeyManager, build_ahead
 from wireveil.service.loop import Metrics, Supervisor
@@ -48,7 +48,7 @@ class _SoftwareNic:
         peers: "Peers | None",
     ) -> None:
         self.key_manager, self._nic, self._links, self._wiring = key_manager, nic, links, wiring
-        self._peers = peers
+        self._peers, self._is_behind = peers, False
         self.watched = [each.fileno() for each in (nic.replies, peers) if each]
         self.scheduler = Scheduler(key_manager)
         self.drain, self.succession = drain, Succession(wiring.names, key_manager, self.scheduler)
@@ -59,11 +59,20 @@ class _SoftwareNic:
         wait = min(self.scheduler.tick(), self.key_manager.tick())
         self._links.propagate(self.key_manager.keyring.config.link.propagate)
         if self._peers:
-            if _PEERS in self.drain.holders and not self._peers.is_starting:
-                self.drain.release(_PEERS)
+            self._hold_for_pins(self._peers)
             has_path = self._wiring.has_path([s is LinkState.UP for s in self._links.states])
             self._peers.tick(is_in_service=has_path and not self.drain.holders)
         return wait
+
+    def _hold_for_pins(self, peers: "Peers") -> None:
+        """A site that missed a switch lacks the pins made in it, and gets them only afterwards."""
+        was_behind, self._is_behind = self._is_behind, FLEET in self.drain.holders
+        if self._is_behind:
+            self.drain.hold(_PEERS, "it will need its peers' pins")
+        elif was_behind:
+            peers.fetch_again()
+        elif _PEERS in self.drain.holders and not peers.is_starting:
+            self.drain.release(_PEERS)
 
     def admit(self, keyring: Keyring) -> None:
         _check_ports(keyring, self._wiring)
