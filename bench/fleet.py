@@ -55,7 +55,8 @@ def _own_file(folder: Path, name: str, endpoints: Sequence[object], seed: Seed) 
     (path := folder / f"{name}.toml").write_text(
         f'[keys]\nseed_file = "{name}.seed"\n[pins]\nflows = 4096\n[fleet]\n'
         f'endpoints = {list(map(str, endpoints))}\ncertificate = "pki/{name}.pem"\n'
-        f'site = "{name}"\n'
+        + f'site = "{name}"\n'
+        * (name != "ops")
     )
     path.with_suffix(".seed").touch(0o600)
     path.with_suffix(".seed").write_bytes(seed.text())

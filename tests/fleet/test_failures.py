@@ -20,10 +20,11 @@ from wireveil.config.load import load_config, load_for_look_ups, load_own
 from wireveil.config.prefixes import PrefixSet
 from wireveil.config.values import parse_network
 from wireveil.config.versions import Blob, Edits
-from wireveil.fleet import records
+from wireveil.fleet import records, votes
 from wireveil.fleet.drafts import read_draft
 from wireveil.fleet.publisher import Options, Publisher
-from wireveil.fleet.records import CURRENT, PROPOSAL
+from wireveil.fleet.records import CURRENT, LIVE, PROPOSAL, SITES, VOTES, Site, Vote
+from wireveil.fleet.store import Store
 from wireveil.pki.credentials import Credentials
 from wireveil.pki.identity import Role
 
@@ -165,6 +166,58 @@ def test_a_bad_version_in_etcd_changes_nothing_and_is_named(fleet, hurried, monk
     assert "version 6 is in force" in fleet.push(PAIRED)
     fleet.wait(standing="current", problem=None)
     assert not west.drain
+
+
+def test_only_a_site_itself_can_vote_report_or_say_that_it_left(fleet, hurried, monkeypatch):
+    pki = make_pki(fleet.pki.parent, "--site south --operator former")
+    fleet.start("south")
+    store = fleet.store
+    ((box, report),) = store.reports().items()
+
+    def holder(name):
+        return Store(fleet.name, store.etcd, Credentials(pki / f"{name}.pem", *Role))
+
+    def refuse_for_south(_, proposal, *more):
+        vote = Vote(proposal, report.time, "forged")
+        store.change(holder("east").signed(f"{VOTES}south/other", vote))
+        return gather(store, proposal, *more)
+
+    gather, forged = votes.gather, replace(report, newest=99)
+    monkeypatch.setattr(votes, "gather", refuse_for_south)
+    for puts in (
+        holder("east").signed(f"{LIVE}south/east", forged),
+        store.signed(f"{LIVE}south/operator", forged),
+        {f"{LIVE}south/unsigned": msgspec.json.encode(forged)},
+        {f"{LIVE}south/copied": store.get(LIVE + box).value},
+        holder("east").signed(f"{SITES}south", Site(left=1)),
+        store.signed(f"{SITES}../elsewhere", Site()),
+    ):
+        store.change(puts)
+    assert "version 2 is in force at 1 site" in fleet.push(PAIRED)
+    assert [row["state"] for row in fleet.survey()["sites"]].count("unproven") == 4
+    assert store.sites() == {"south": Site()}
+
+    # A site that has left stays so once it is revoked. A revoked operator's word is void.
+    holder("south").put_site("south", Site(left=1))
+    holder("former").put_site("east", Site(left=1))
+    assert store.sites()["east"].left
+    make_pki(pki.parent, "--revoke south --revoke former")
+    assert holder("ops").sites() == {"east": Site(), "south": Site(left=1)}
+    assert not holder("ops").reports()
+    make_pki(pki.parent, "--site south")
+    wait_until(lambda: holder("ops").reports(), "it signed with its new certificate")
+
+
+def test_a_site_whose_lease_ended_is_live_again_as_soon_as_it_is_back(fleet, monkeypatch):
+    monkeypatch.setattr("wireveil.fleet.follower._POLL_SECONDS", 3600)
+    monkeypatch.setattr("wireveil.etcd.lease._RENEWALS_PER_LIFE", 0.01)
+    fleet.start("west")
+    (entry,) = fleet.store.read(LIVE).entries.values()
+    fleet.cables["west"].cut()
+    wait_until(lambda: "cannot reach" in (fleet.state("west")["etcd_problem"] or ""), "it knew")
+    fleet.store.etcd.revoke(entry.lease)
+    fleet.cables["west"].is_cut = False
+    wait_until(fleet.store.reports, "it was live")
 
 
 def test_a_site_that_is_cut_off_after_staging_says_so_and_catches_up(fleet, hurried, monkeypatch):

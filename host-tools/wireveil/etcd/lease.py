@@ -23,14 +23,20 @@ class Lease:
     @property
     def is_held(self) -> bool:
         """Whether etcd is certain to have it still. It may become true again until it expires."""
-        return not self.has_expired and time.monotonic() < self._held_until
+        is_over = self.has_expired or self._closed.is_set()
+        return not is_over and time.monotonic() < self._held_until
 
     def _keep(self) -> None:
         while not self.has_expired and not self._closed.wait(self._seconds / _RENEWALS_PER_LIFE):
-            asked = time.monotonic()
             with suppress(EtcdError):
-                seconds = self._etcd.renew(self.id, self._seconds / 2)
-                self._held_until, self.has_expired = asked + seconds, not seconds
+                self.renew()
+
+    def renew(self) -> None:
+        asked = time.monotonic()
+        if seconds := self._etcd.renew(self.id, self._seconds / 2):
+            self._held_until = asked + seconds
+        else:
+            self.has_expired = True
 
     def __enter__(self) -> Self:
         return self
@@ -40,6 +46,5 @@ class Lease:
 
     def close(self) -> None:
         self._closed.set()
-        self._held_until = 0
         with suppress(EtcdError):
             self._etcd.revoke(self.id, _REVOKE_SECONDS)

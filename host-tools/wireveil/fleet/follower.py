@@ -12,8 +12,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
 from wireveil.common.errors import InputError, WireveilError, in_words
 from wireveil.config.fleet import NoVersionError
 from wireveil.config.fleet_copy import Copy, refuse_shared_keys
@@ -156,13 +154,13 @@ class Follower:
         stamp = None
         while not self._closed.is_set():
             try:
-                # A certificate that was renewed is used from the next failure on.
+                # A renewed certificate is taken up, since what the old one signs soon won't count.
                 if (now := self._certificate_stamp()) != stamp or not self._store:
-                    if self._store:
-                        self._store.etcd.close()
-                    self._store, self._lease, stamp = open_store(self._config), None, now
-                while not self._closed.is_set():
-                    self._read(self._store)
+                    store = open_store(self._config)
+                    self._hang_up()
+                    self._store, self._lease, stamp = store, None, now
+                self._read(self._store)
+                continue
             except (WireveilError, OSError) as error:
                 self._tell(self.news._replace(trouble=in_words(error)))
             except Exception as error:  # A bug here must be logged, and must not end the thread.
@@ -176,6 +174,9 @@ class Follower:
         return self._config.file(name).stat().st_ctime_ns if name else 0
 
     def _read(self, store: Store) -> None:
+        # No watch tells of a lease that ended while etcd was out of reach.
+        if self._lease and (self.news.trouble or not self._lease.is_held):
+            self._lease.renew()
         if not self._lease or self._lease.has_expired:
             store.put_site(self._name, self._site)
             self._lease = store.lease()
@@ -271,11 +272,11 @@ class Follower:
                 continue
             try:
                 if vote and vote is not sent_vote:
-                    proposal, puts = vote[0], {VOTES + self._box: msgspec.json.encode(vote[1])}
+                    proposal, puts = vote[0], store.signed(VOTES + self._box, vote[1])
                     store.change(puts, (), {PROPOSAL: proposal.revision}, proposal.lease)
                     sent_vote = vote
                 if report and (report, lease) != sent_report:
-                    store.change({LIVE + self._box: msgspec.json.encode(report)}, lease=lease.id)
+                    store.change(store.signed(LIVE + self._box, report), lease=lease.id)
                     sent_report = report, lease
             except EtcdError:
                 self._closed.wait(_RETRY_SECONDS)

@@ -166,7 +166,7 @@ class Publisher:
                     f"version {base.push} was pushed meanwhile, so this one is not; see `wireveil "
                     "fleet history`, and try again"
                 )
-            known = max((report.newest for report in reports.values() if report), default=0)
+            known = max((report.newest for report in reports.values()), default=0)
             if known > (base.number if base else 0):
                 problem = problem or f"a site has version {known}, which etcd has lost"
             if problem:
@@ -311,7 +311,7 @@ class Publisher:
         """Changes one list. Returns the version that has the change, perhaps an earlier one."""
         with self._locked():
             schedule, reports = [*self._store.current().schedule.versions], self._store.reports()
-            base, live = schedule[-1], [report for report in reports.values() if report]
+            base, live = schedule[-1], [*reports.values()]
             if name not in base.lists:
                 raise InputError(f"{_FLEET}: {no_such_list(name, base.lists)}")
             if (known := max((report.newest for report in live), default=0)) > base.number:

@@ -12,6 +12,8 @@ Under /wireveil/fleet/NAME/:
     history/NUMBER     each Schedule that was current
     blobs/DIGEST/N     a version's settings or a list, in compressed pieces
 
+A site signs its own Vote, Report and Site; an operator may sign the last too.
+
 The lock, the proposal and its votes have the publisher's lease, so they go if it dies.
 """
 

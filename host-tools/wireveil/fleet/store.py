@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
 from wireveil.common.errors import InputError, WireveilError
+from wireveil.common.names import check_name
 from wireveil.config.model import Config
 from wireveil.config.versions import Blob
 from wireveil.etcd.client import Entry, Etcd, Snapshot
@@ -15,7 +16,7 @@ from wireveil.etcd.lease import Lease
 from wireveil.fleet import records
 from wireveil.fleet.records import BLOBS, CURRENT, LEASE_SECONDS, LIVE, LOCK, SITES, Record
 from wireveil.pki.credentials import Credentials
-from wireveil.pki.identity import Role
+from wireveil.pki.identity import RefusedError, Role
 
 _Value = TypeVar("_Value")
 
@@ -37,6 +38,8 @@ class Store:
     def __init__(self, name: str, etcd: Etcd, credentials: Credentials | None) -> None:
         self.name, self.etcd, self.credentials = name, etcd, credentials
         self._root = f"/wireveil/fleet/{name}/"
+        # A command polls, and checks each signature only once.
+        self._checked: dict[str, tuple[bytes, Any]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -70,27 +73,58 @@ class Store:
     def wait(self, prefix: str, revision: int, seconds: float) -> None:
         self.etcd.wait(self._root + prefix, revision, seconds)
 
+    def signed(self, key: str, value: msgspec.Struct) -> dict[str, bytes]:
+        """A site's vote, report or listing, ready to put: a line of JSON, and the signature."""
+        body, own = msgspec.json.encode(value), self.credentials
+        return {key: body + b"\n" + (own.sign(self._statement(key, body)) if own else b"")}
+
+    def _statement(self, key: str, body: bytes) -> bytes:
+        """The key is signed too, so that a value counts under no other."""
+        return f"{self._root}{key}\n".encode() + body
+
+    def _check_author(self, prefix: str, name: str, body: bytes, signature: bytes) -> None:
+        if not (own := self.credentials):
+            return
+        signer = own.signer_of(self._statement(prefix + name, body), signature)
+        is_the_sites = (signer.role, signer.name) == (Role.SITE, site_of(name))
+        if prefix != SITES:
+            own.recheck(signer)
+        # A listing outlasts its signer's certificate, since it says for good that a site has left.
+        elif signer.role == Role.OPERATOR and not own.is_revoked(signer.serial):
+            return
+        if not is_the_sites:
+            raise RefusedError(f"{signer} has signed it")
+
     def values(
         self, prefix: str, kind: type[_Value], *, serializable: bool = False
     ) -> dict[str, _Value | None]:
-        """By the rest of each key. One that cannot be read is None, so that it is still named."""
+        """By the rest of each key. One that is forged or unreadable is None, and so still named."""
         found: dict[str, _Value | None] = {}
         for key, entry in self.read(prefix, serializable=serializable).entries.items():
-            found[name := key.removeprefix(prefix)] = None
-            with suppress(ValueError, RecursionError):
-                found[name] = msgspec.json.decode(entry.value, type=kind)
+            name = key.removeprefix(prefix)
+            if key not in self._checked or self._checked[key][0] != entry.value:
+                value, (body, _, signature) = None, entry.value.partition(b"\n")
+                with suppress(RefusedError, ValueError, RecursionError):
+                    self._check_author(prefix, name, body, signature)
+                    value = msgspec.json.decode(body, type=kind)
+                self._checked[key] = entry.value, value
+            found[name] = self._checked[key][1]
         return found
 
     def sites(self, *, serializable: bool = False) -> dict[str, records.Site]:
         """Every one that has ever joined, whether or not it runs now."""
-        found = self.values(SITES, records.Site, serializable=serializable)
-        return {name: site or records.Site() for name, site in found.items()}
+        found = {}
+        for name, site in self.values(SITES, records.Site, serializable=serializable).items():
+            with suppress(ValueError):  # No site has such a name, and it would become a path.
+                found[check_name(name)] = site or records.Site()
+        return found
 
     def put_site(self, name: str, site: records.Site) -> None:
-        self.change({SITES + name: msgspec.json.encode(site)})
+        self.change(self.signed(SITES + name, site))
 
-    def reports(self) -> dict[str, records.Report | None]:
-        return self.values(LIVE, records.Report)
+    def reports(self) -> dict[str, records.Report]:
+        """Those of the live boxes."""
+        return {box: each for box, each in self.values(LIVE, records.Report).items() if each}
 
     def open(self, content: bytes, *, proposes: bool = False) -> Record:
         """Raises WireveilError unless an operator signed it for this fleet, and we can read it."""
@@ -153,6 +187,6 @@ def open_store(config: Config, *, publishes: bool = False, patience: float = 8) 
                 f"{name} is for {identity}, and only an operator may change the fleet; name a file "
                 "from `wireveil certs --operator NAME` here",
             )
-        if identity.role == Role.SITE and fleet.site not in (None, identity.name):
-            raise config.error("fleet.site", f"{name} is for {identity}, not {fleet.site}")
+        if fleet.site and not publishes and identity[:2] != (Role.SITE, fleet.site):
+            raise config.error("fleet.site", f"{name} is for {identity}, not site {fleet.site}")
     return Store(str(fleet.name), Etcd(fleet.endpoints, credentials, patience), credentials)

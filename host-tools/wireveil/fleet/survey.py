@@ -12,7 +12,7 @@ from wireveil.common.json_socket import Message
 from wireveil.common.names import printable
 from wireveil.common.times import format_time
 from wireveil.config.versions import Version
-from wireveil.fleet.records import PING, Report
+from wireveil.fleet.records import LIVE, PING, Report
 from wireveil.fleet.store import Store, site_of
 from wireveil.fleet.votes import by_text, some_of
 
@@ -27,9 +27,11 @@ def _ask(store: Store, patience: float) -> list[Message]:
     asked, deadline = time.time(), time.monotonic() + patience
     ping, rows = store.change({PING: b""}), {}
     while True:
-        reports, now = store.reports(), time.time()
+        reports, now = store.values(LIVE, Report), time.time()
         for box, report in reports.items():
-            if report and report.ping >= ping and box not in rows:
+            if not report:
+                rows[box] = _row(box, "unproven")
+            elif report.ping >= ping and box not in rows:
                 # The site read its clock at some moment between our two readings.
                 clock = {"offset": report.time - (asked + now) / 2, "error": (now - asked) / 2}
                 rows[box] = _row(box, report.standing, report, clock)
@@ -47,8 +49,9 @@ def _row(
 ) -> Message:
     fields = structs.asdict(report) if report else dict.fromkeys(Report.__struct_fields__)
     site, _, name = box.partition("/")
-    own = {"site": site, "box": name or None, "state": state}
-    own |= {f"clock_{key}": clock and round(clock[key], 3) for key in ("offset", "error")}  # type: ignore[misc]
+    own: Message = {"site": site, "box": name or None, "state": state}
+    for key in ("offset", "error"):
+        own[f"clock_{key}"] = round(clock[key], 3) if clock else None
     return own | {key: v for key, v in fields.items() if key not in ("time", "ping", "standing")}
 
 
@@ -62,7 +65,11 @@ def _differing(rows: list[Message], what: str, value: Callable[[Message], Any]) 
 
 
 def _problems(rows: list[Message], due: Version | None) -> Iterator[str]:
-    silence = {"down": "it is down, or cut off from etcd", "silent": "it does not answer"}
+    silence = {
+        "down": "it is down, or cut off from etcd",
+        "silent": "it does not answer",
+        "unproven": "a report in its name is unreadable, or lacks the site's valid signature",
+    }
     said = ((row["site"], silence.get(row["state"], row["problem"])) for row in rows)
     yield from by_text((site, text) for site, text in said if text)
     if twice := [site for site, n in Counter(row["site"] for row in rows).items() if n > 1]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.names import printable
 from wireveil.config.versions import Version
-from wireveil.fleet.records import LIVE, VOTES, Report, Vote
+from wireveil.fleet.records import VOTES, Report, Vote
 from wireveil.fleet.store import Store, site_of
 
 # Long enough for the lease of a site that has just died to end, and for long lists to be fetched.
@@ -56,7 +56,7 @@ def gather(store: Store, proposal: int, asked: float, patience: float) -> Staged
     refusals: dict[str, str] = {}
     deadline, slowest = time.monotonic() + patience, 0.0
     while True:
-        live = {key.removeprefix(LIVE) for key in store.read(LIVE, keys_only=True).entries}
+        live = store.reports().keys()
         for box, vote in store.values(VOTES, Vote).items():
             if vote and vote.proposal == proposal and box not in votes:
                 votes[box], slowest = vote, time.time() - asked
@@ -85,7 +85,7 @@ def _lacking(
     deadline, left = time.monotonic() + seconds, set(boxes)
     while True:
         reports = store.reports()
-        left -= {box for box, report in reports.items() if report and has(report)}
+        left -= {box for box, report in reports.items() if has(report)}
         if not left or time.monotonic() > deadline:
             return {box: reports.get(box) for box in left}
         time.sleep(_POLL_SECONDS * (1 + len(reports) / 100))

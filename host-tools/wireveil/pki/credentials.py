@@ -142,6 +142,11 @@ class Credentials:
 
     def verify(self, data: bytes, signature: bytes, *roles: Role) -> Identity:
         """Returns who signed, if `admit` would let them in now. Raises as it does."""
+        self.admit(signer := self.signer_of(data, signature), *roles)
+        return signer
+
+    def signer_of(self, data: bytes, signature: bytes) -> Identity:
+        """Its certificate is our authority's, but may have expired or been revoked."""
         pem, _, encoded = signature.rpartition(b"\n")
         try:
             certificate = x509.load_pem_x509_certificate(pem)
@@ -160,5 +165,4 @@ class Credentials:
             key.verify(signed, _SIGNED + data, _ECDSA)
         except InvalidSignature:
             raise RefusedError(f"{signer} did not sign this, or it has changed since") from None
-        self.admit(signer, *roles)
         return signer
