@@ -35,6 +35,7 @@ BENCHMARKS = (
     "ibf_latency",
     "monitor",
     "fleet",
+    "takeover",
     "scaling",
 )
 
