@@ -24,7 +24,7 @@ BENCH_PACKAGES := iproute2 dpdk-dev dpdk-doc ethtool iperf3 sockperf tcpreplay t
 SOURCES := $(shell find firmware host-tools microc p4 tables -name __pycache__ -prune -o -type f -print)
 C_FILES := $(shell find bench firmware host-tools microc testbed tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
 
-.PHONY: all demo quick test test-tools pytest lint lint-python lint-c format fuzz soak bench clean
+.PHONY: all demo demo-fleet quick test test-tools pytest lint lint-python lint-c format fuzz soak bench clean
 all: .venv/installed
 
 $(BIN)/pip:
@@ -59,6 +59,11 @@ $(BIN)/scapy: | $(BIN)/pip
 demo: all $(BIN)/scapy
 	@tools/install-packages $(DEMO_PACKAGES)
 	@$(BIN)/python -m testbed.demo
+
+demo-fleet: all .venv/dev-installed
+	@tools/install-packages iproute2 curl
+	@tools/unpack-program etcd-server etcd $(BIN)
+	@$(BIN)/python -m testbed.fleet_demo
 
 # Debian's packages install beside Python's and the build. A third worker and
 # clang-tidy take the time that live tests spend waiting.

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from testbed.box import Box, wait_until, wireveil
-from testbed.namespace import can_make_namespaces
+from testbed.namespace import Namespace, can_make_namespaces
 from testbed.network import CLIENT, POOLS, SERVER, Network
 from wireveil.common.endpoint import Endpoint
 from wireveil.device.nic.process import PROGRAM
@@ -46,13 +46,18 @@ class _WhoAreYou(BaseHTTPRequestHandler):
         pass
 
 
-def _serve(network: Network, dns_log: Path) -> None:
+def serve_web(server: Namespace) -> None:
+    """Tells each visitor the endpoint that it came from."""
     web = HTTPServer(("", 0), _WhoAreYou, bind_and_activate=False)
-    web.socket = network.server.socket(socket.AF_INET6, socket.SOCK_STREAM)
+    web.socket = server.socket(socket.AF_INET6, socket.SOCK_STREAM)
     web.socket.bind(("::", 80))
     web.socket.listen()
     threading.Thread(target=web.serve_forever, daemon=True).start()
-    network.server.callback(web.shutdown)
+    server.callback(web.shutdown)
+
+
+def _serve(network: Network, dns_log: Path) -> None:
+    serve_web(network.server)
     with dns_log.open("w") as log:
         options = "--no-daemon --conf-file --no-resolv --no-hosts --log-queries=extra"
         network.server.start(

@@ -78,9 +78,11 @@ def leader_among(controllers):
 
 
 def test_no_packet_is_lost_as_the_leader_is_killed_during_renewals(sites, folder):
+    certs(folder, "--etcd", "etcd2", "--etcd", "etcd3")
+    members = [(sites.wire, "127.0.0.1")] * 3
     with (
         ThreadPoolExecutor() as threads,
-        Cluster(folder / "etcd", pki=folder / "pki", hosts=[(sites.wire, "127.0.0.1")]) as cluster,
+        Cluster(folder / "etcd", pki=folder / "pki", hosts=members) as cluster,
     ):
         starting = threads.submit(start_both_nodes, sites.wire, folder)
         etcd = list(map(str, cluster.endpoints))
