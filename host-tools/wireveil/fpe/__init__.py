@@ -7,7 +7,7 @@
 
 from wireveil.fpe.cipher import Cipher
 from wireveil.fpe.errors import BadValueError, FpeError
-from wireveil.fpe.kinds import DIGITS, BytesCipher, NumeralCipher, TextCipher
+from wireveil.fpe.kinds import DIGITS, BytesCipher, IntegerCipher, NumeralCipher, TextCipher
 from wireveil.fpe.standards import CipherName
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Cipher",
     "CipherName",
     "FpeError",
+    "IntegerCipher",
     "NumeralCipher",
     "TextCipher",
 ]

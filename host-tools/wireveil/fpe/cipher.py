@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Sequence, Sized
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar, cast, overload
 
+from wireveil.common.arrays import Array, is_array
 from wireveil.fpe import native
 from wireveil.fpe.errors import BadValueError, FpeError
 from wireveil.fpe.standards import KEY_BYTES, MIN_DOMAIN, OVERRIDE, CipherName
 from wireveil.native import ffi, lib, pointer
 
-Value = TypeVar("Value", bound=Sized)
+Value = TypeVar("Value")
 
 _BYTES = ffi.typeof("char[]")
 _VALUES_AT_ONCE = 4096  # They stay in the cache between joining, the cipher and splitting.
@@ -60,16 +62,27 @@ class Cipher(ABC, Generic[Value]):
     def decrypt(self, value: Value, tweak: bytes | None = None) -> Value:
         return self._one(value, tweak, 1)
 
-    def encrypt_many(self, values: Iterable[Value], tweak: bytes | None = None) -> list[Value]:
-        """Much faster than one at a time. The values may differ in length."""
-        return self._many(values, tweak, 0)
+    @overload
+    def encrypt_many(self, values: Array, tweak: bytes | None = None) -> Array: ...  # type: ignore[overload-overlap]
+    @overload
+    def encrypt_many(self, values: Iterable[Value], tweak: bytes | None = None) -> list[Value]: ...
+    def encrypt_many(self, values: Any, tweak: bytes | None = None) -> Any:
+        """Much faster than one at a time. The values may differ in length.
 
-    def decrypt_many(self, values: Iterable[Value], tweak: bytes | None = None) -> list[Value]:
-        return self._many(values, tweak, 1)
+        A numpy array gives an array of the same shape.
+        """
+        return (self._array if is_array(values) else self._many)(values, tweak, 0)
+
+    @overload
+    def decrypt_many(self, values: Array, tweak: bytes | None = None) -> Array: ...  # type: ignore[overload-overlap]
+    @overload
+    def decrypt_many(self, values: Iterable[Value], tweak: bytes | None = None) -> list[Value]: ...
+    def decrypt_many(self, values: Any, tweak: bytes | None = None) -> Any:
+        return (self._array if is_array(values) else self._many)(values, tweak, 1)
 
     def length_problem(self, length: int) -> str:
         """Why a value cannot have this length; empty if it can."""
-        lengths = self.lengths
+        lengths = self._format.lengths
         if length in lengths:
             return ""
         problem = (
@@ -113,6 +126,29 @@ class Cipher(ABC, Generic[Value]):
             results += self._split(text, batch)
         return results
 
+    def _array(self, values: Array, tweak: bytes | None, decrypt: int) -> Array:
+        """An array whose entries are whole values."""
+        from wireveil.fpe.arrays import permute_objects
+
+        return permute_objects(values, partial(self._many, tweak=tweak, decrypt=decrypt))
+
+    def _run_rows(self, tweak: bytes | None, decrypt: int, symbols: Array) -> None:
+        """Permutes each row in place. The caller has checked the symbols."""
+        count, length = symbols.shape
+        if problem := self.length_problem(length):
+            raise BadValueError(problem)
+        secret, lengths = self._secret_with(tweak), array("Q", [length]) * count
+        if count and native.library.wv_fpe_many(
+            self._format.packed,
+            secret,
+            decrypt,
+            pointer(symbols),
+            symbols.nbytes,
+            pointer(lengths),
+            count,
+        ):
+            raise MemoryError
+
     def _run_batch(self, batch: list[Value], secret: bytes, decrypt: int) -> bytes | None:
         try:
             symbols, lengths = self._join(batch)
@@ -129,15 +165,19 @@ class Cipher(ABC, Generic[Value]):
 
     def _problem(self, value: Value) -> str:
         """Why C refused a value; empty if it did not."""
-        return self._invalid_digit(value) or self.length_problem(len(value))
+        return self._invalid_digit(value) or self.length_problem(self._length(value))
 
     def _join(self, values: Sequence[Value]) -> tuple[bytes, "array[int] | None"]:
         """The symbols of all, and each one's length unless a separator ends it."""
-        return b"".join(map(self._encode, values)), array("Q", map(len, values))
+        return b"".join(map(self._encode, values)), array("Q", map(self._length, values))
 
     def _split(self, symbols: bytes, like: Sequence[Value]) -> list[Value]:
         end, size = 0, self._format.symbol_size
-        return [self._decode(symbols[end : (end := end + size * len(value))]) for value in like]
+        sizes = (size * length for length in map(self._length, like))
+        return [self._decode(symbols[end : (end := end + each)]) for each in sizes]
+
+    def _length(self, value: Value) -> int:
+        return len(cast(Sized, value))
 
     @abstractmethod
     def _encode(self, value: Value) -> bytes: ...

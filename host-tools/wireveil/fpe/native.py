@@ -25,6 +25,11 @@ class Format(NamedTuple):
     separator: str
     packed: bytes  # struct wv_fpe_format
 
+    @property
+    def type_code(self) -> str:
+        """Of a symbol, for `array`."""
+        return "B" if self.symbol_size == 1 else "I"
+
 
 @lru_cache(maxsize=32)
 def format_of(cipher: CipherName, alphabet: str | int, insecure: bool) -> Format:
