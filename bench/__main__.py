@@ -31,6 +31,7 @@ BENCHMARKS = (
     "esp_many",
     "esp_goodput",
     "fpe",
+    "api",
     "ibf",
     "ibf_latency",
     "monitor",

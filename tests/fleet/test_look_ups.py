@@ -28,6 +28,7 @@ from wireveil.fleet.lookups import asking as fleet_asking
 from wireveil.fleet.lookups import protocol, server
 from wireveil.fleet.lookups.protocol import Collect, End, Findings, Piece, Reveal
 from wireveil.fleet.store import open_store
+from wireveil.lispp import IncompleteError, Mapper, WireveilWarning
 from wireveil.lispp.archive.audit import Asker
 from wireveil.lispp.archive.copying import pieces_of, update_copy
 from wireveil.lispp.archive.directory import Archive
@@ -133,6 +134,19 @@ def test_a_desk_without_a_seed_finds_a_flow_that_one_site_pinned_and_both_ends_l
         shared = ("certificate", "command", "user", "case", "columns", "requests")
         assert [theirs[key] for key in shared] == [ours[key] for key in shared]
         assert (theirs["from"], theirs["case"]) == ("127.0.0.1", "4711")
+
+
+def test_python_asks_every_site_too(fleet):
+    mapper, exact = Mapper(fleet.desk.config), {"at": LATER, "proto": "tcp", "remote": remote()}
+    assert f"{mapper.reveal(fleet.old, **exact)}\n" == fleet.reveal(fleet.old)[1]
+    address, port = fleet.new.split(":")
+    assert str(mapper.reveal(address, [int(port)], **exact).ports) == f"[{NEW[1]}]"
+    assert audited(fleet.desk)[-1]["requests"] == [[fleet.new]]
+    fleet.servers["west"].close()
+    with pytest.warns(WireveilWarning, match="west did not answer"):
+        answers = mapper.reveal(address, [int(port)], **exact)
+    with pytest.raises(IncompleteError, match="without an answer from west"):
+        tuple(answers)
 
 
 def test_a_site_that_is_silent_makes_every_answer_incomplete(fleet, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from scapy.layers.inet import UDP
 from tests.ibf import oracle
 from tests.ibf.support import IBF_SEED, KEY, NAME, POOL, configure, fate, forward, forward_capture
 from tests.support import pcap
+from tests.support.needs import ROOT
 from tests.support.site import ETHER, NOW, ip
 from wireveil.common.errors import InputError
 from wireveil.device.offline import OfflineDevice
@@ -201,3 +202,9 @@ def test_a_wrong_table_is_refused_with_its_fix(site, table, complaint):
 def test_moustique_needs_insecure_to_go_live(site, command):
     configure(site, function="moustique", ports=2)
     assert "--insecure" in site.run(*command.split(), status=2).stderr
+
+
+def test_rewrite_warns_of_moustique(site):
+    configure(site, function="moustique", ports=2)
+    command = "rewrite", "--port=0", ROOT / "docs/inside.pcap", "out.pcapng"
+    assert "warning: Moustique is broken" in site.run(*command).stderr

@@ -20,7 +20,7 @@ wv_plan_query(struct wv_worker *worker, struct wv_job *job,
                            wv_transport_of(&job->ip));
 }
 
-static void
+WV_INLINE void
 walk(struct wv_worker *worker, struct wv_block **blocks, unsigned count)
 {
     while (count) {
@@ -37,7 +37,7 @@ walk(struct wv_worker *worker, struct wv_block **blocks, unsigned count)
     }
 }
 
-void
+WV_PER_CPU __attribute__((flatten)) void
 wv_lookup_in_bank(struct wv_worker *worker, struct wv_query *queries,
                   size_t count)
 {

@@ -25,4 +25,10 @@ WV_EXPORT uint32_t wv_pin_index_next(const struct wv_pin_index *index,
                                      const struct wv_endpoint *endpoint,
                                      uint32_t number);
 
+/* Sets the mark of each query whose endpoint has a record, and leaves the
+ * other marks as they are. */
+void wv_pin_index_mark(const struct wv_pin_index *index,
+                       const struct wv_query *queries, uint8_t *marks,
+                       size_t count);
+
 #endif

@@ -14,22 +14,28 @@ from typing import Any, cast
 import click
 from msgspec.structs import replace
 
-from wireveil.cli.options import aes_rounds_option
+from wireveil.api.search import Search, Searches, refuse_unsettled
+from wireveil.cli.options import aes_rounds_option, warn_of_weaknesses
 from wireveil.common import limits
 from wireveil.common.endpoint import Endpoint, format_endpoint, parse_packed
-from wireveil.common.errors import AmbiguousError, IncompleteError, InputError, WireveilError
-from wireveil.common.names import check_name
-from wireveil.common.options import config_option, is_given, json_option, note, parsed_by
+from wireveil.common.errors import AmbiguousError, IncompleteError, InputError
+from wireveil.common.options import (
+    config_option,
+    insecure_option,
+    is_given,
+    json_option,
+    note,
+    parsed_by,
+)
 from wireveil.common.reading import open_text
-from wireveil.common.times import describe_epoch, parse_time, parse_zone
-from wireveil.config.fleet import LookUpAddress
+from wireveil.common.times import parse_time, parse_zone
+from wireveil.config.fleet import parse_site
 from wireveil.config.load import load_for_look_ups
 from wireveil.config.model import Config
-from wireveil.lispp.archive.audit import Asker, AuditLog
-from wireveil.lispp.archive.history import History, archives_of
+from wireveil.lispp.archive.audit import AuditLog
 from wireveil.lispp.lookup import PROTOCOLS, Question
-from wireveil.lispp.reveal.candidates import TCP_OR_UDP, Candidate, Finder, Finding, find_candidates
-from wireveil.lispp.reveal.requests import AUDITED, as_audited, parse_tolerance
+from wireveil.lispp.reveal.candidates import TCP_OR_UDP, Finder
+from wireveil.lispp.reveal.requests import parse_tolerance
 
 _LINES_AT_ONCE = 4096
 _MAX_NOTES = 20
@@ -73,19 +79,12 @@ zone_option = click.option(
 )
 
 
-def _parse_site(text: str) -> tuple[str, str]:
-    name, equals, address = text.partition("=")
-    if not equals:
-        raise ValueError(f"{text!r} is not NAME=ADDRESS; write it as west=192.0.2.1:9561")
-    return check_name(name.strip()), str(LookUpAddress.parse(address))
-
-
 site_option = click.option(
     "--site",
     "sites",
     metavar="NAME=ADDRESS",
     multiple=True,
-    callback=parsed_by(_parse_site),
+    callback=parsed_by(parse_site),
     help="In a fleet: a site that etcd cannot name, or another address for one.",
 )
 
@@ -93,6 +92,12 @@ site_option = click.option(
 def _usual(proto: str, remote: Endpoint | None, at: int | None, tolerance: int = 0) -> Question:
     second = int(time.time()) if at is None else at
     return replace(Question.of(None, proto, remote), second=second, tolerance=tolerance)
+
+
+def _load(path: Path, aes_rounds: int, insecure: bool) -> Config:
+    config = load_for_look_ups(path)._replace(aes_rounds=aes_rounds, insecure=insecure)
+    warn_of_weaknesses(config.pools_alone())
+    return config
 
 
 @click.command("map")
@@ -104,6 +109,7 @@ def _usual(proto: str, remote: Endpoint | None, at: int | None, tolerance: int =
 )
 @zone_option
 @aes_rounds_option
+@insecure_option
 @json_option
 @config_option
 def map_command(
@@ -113,6 +119,7 @@ def map_command(
     at: int | None,
     zone: str | None,
     aes_rounds: int,
+    insecure: bool,
     as_json: bool,
     config_path: Path,
 ) -> None:
@@ -120,10 +127,8 @@ def map_command(
 
     With - for ENDPOINT, it reads one from each line.
     """
-    config = load_for_look_ups(config_path)._replace(aes_rounds=aes_rounds)
-    history = History(config, [] if at is None else archives_of(config))
-    find = partial(find_candidates, history, inbound=False)
-    _answer(find, endpoint, _usual(proto, remote, at), as_json)
+    search = Searches(_load(config_path, aes_rounds, insecure)).for_map(has_time=at is not None)
+    _answer(search, endpoint, _usual(proto, remote, at), as_json)
 
 
 @click.command("reveal")
@@ -158,6 +163,7 @@ def map_command(
 @site_option
 @click.option("--case", metavar="TEXT", help="A reference, for the audit log.")
 @aes_rounds_option
+@insecure_option
 @json_option
 @config_option
 def reveal_command(
@@ -172,6 +178,7 @@ def reveal_command(
     sites: list[tuple[str, str]],
     case: str | None,
     aes_rounds: int,
+    insecure: bool,
     as_json: bool,
     config_path: Path,
 ) -> None:
@@ -184,32 +191,16 @@ def reveal_command(
         raise click.UsageError("give one of ENDPOINT and --csv FILE")
     if table is not None and (as_json or is_given("at")):
         raise click.UsageError("with --csv, each row has its own time and the answer is CSV")
-    config = load_for_look_ups(config_path)._replace(aes_rounds=aes_rounds)
-    if config.fleet and not archives:
-        find, audit = _in_fleet(config, sites, Asker.here(case))
-    elif sites:
+    config = _load(config_path, aes_rounds, insecure)
+    if sites and (archives or not config.fleet):
         raise click.UsageError("--site needs [fleet] in the configuration, and no --archive")
-    else:
-        history = History(config, archives_of(config, archives))
-        find = partial(find_candidates, history, inbound=True)
-        audit = AuditLog(config, "reveal", Asker.here(case))
+    search = Searches(config).for_reveal(archives, sites, case, note, has_time=at is not None)
     usual = _usual(proto or TCP_OR_UDP, remote, at, tolerance)
     if endpoint is not None:
-        _answer(find, endpoint, usual, as_json, audit, has_time=at is not None)
+        _answer(search, endpoint, usual, as_json)
     else:
-        _answer_table(find, audit, str(table), usual, zone or "")
-
-
-def _in_fleet(
-    config: Config, named: list[tuple[str, str]], asker: Asker
-) -> tuple[Finder, AuditLog]:
-    from wireveil.fleet.lookups.asking import Sites, asker_credentials
-    from wireveil.fleet.lookups.roster import read_roster
-
-    credentials = asker_credentials(config)
-    sites = Sites(config, read_roster(config, named, note), credentials, asker)
-    more = {"certificate": str(credentials.identity), "sites": list(sites.listings)}
-    return sites.find, AuditLog(config, "reveal", asker, more)
+        assert search.audit
+        _answer_table(search.find, search.audit, str(table), usual, zone or "")
 
 
 def _answer_table(find: Finder, audit: AuditLog, name: str, usual: Question, zone: str) -> None:
@@ -248,53 +239,29 @@ def _answer_table(find: Finder, audit: AuditLog, name: str, usual: Question, zon
     note(summary)
 
 
-def _answer(
-    find: Finder,
-    argument: str,
-    usual: Question,
-    as_json: bool,
-    audit: AuditLog | None = None,
-    *,
-    has_time: bool = True,
-) -> None:
-    """Runs `reveal` if there is an audit log, and `map` otherwise."""
-    inbound, ambiguous = audit is not None, 0
+def _answer(search: Search, argument: str, usual: Question, as_json: bool) -> None:
+    is_ambiguous = False
     warned: set[str] = set()
     unanswered: dict[str, None] = {}
     for places, questions in _batches(argument, usual):
         asked = [format_endpoint(question.address, question.port) for question in questions]
-        if audit:
-            audit.add(AUDITED, list(map(as_audited, questions)))
-        for place, text, finding in zip(places, asked, find(questions), strict=True):
-            for warning in finding.warnings if has_time or finding.unanswered else ():
+        for place, text, finding in zip(places, asked, search.ask(questions), strict=True):
+            for warning in search.warnings(finding):
                 if warning not in warned:
                     warned.add(warning)
                     note(f"warning: {warning}")
-            if finding.error:
-                raise (WireveilError if finding.is_damage else InputError)(place + finding.error)
-            if not has_time and any(candidate.epoch for candidate in finding.candidates):
-                raise InputError("keys rotate, so say when: add --at 2026-03-01T14:05:00Z")
+            if refusal := search.refusal(finding, place):
+                raise refusal
             unanswered |= dict.fromkeys(finding.unanswered)
-            ambiguous += len(finding.candidates) > 1
+            is_ambiguous |= len(finding.candidates) > 1
             for one in finding.candidates:
-                shown = (
-                    json.dumps(_record(text, one, inbound, finding)) if as_json else one.endpoint
-                )
-                sys.stdout.write(shown + "\n")
+                record = search.record(text, one, finding) if as_json else None
+                sys.stdout.write((json.dumps(record) if record else one.endpoint) + "\n")
                 if len(finding.candidates) > 1:
                     sys.stdout.flush()
                     note(f"{place}{one.endpoint}: {one.full_reason}")
         sys.stdout.flush()
-    if unanswered:
-        raise IncompleteError(
-            f"without an answer from {', '.join(unanswered)}, the true subscriber may be another; "
-            "ask again later, or look in a copy with --archive"
-        )
-    if ambiguous:
-        raise AmbiguousError(
-            "there are several candidates; a closer time, --proto, or --remote with its port may "
-            "leave one"
-        )
+    refuse_unsettled(unanswered, is_ambiguous)
 
 
 def _batches(argument: str, usual: Question) -> Iterator[tuple[list[str], list[Question]]]:
@@ -326,20 +293,3 @@ def _lines() -> Iterator[tuple[str, str]]:
 
 def _is_too_long(line: str) -> bool:
     return len(line.removesuffix("\n")) > limits.ENDPOINT_LINE.most
-
-
-def _record(asked: str, found: Candidate, inbound: bool, finding: Finding) -> dict[str, Any]:
-    inside, outside = (found.endpoint, asked) if inbound else (asked, found.endpoint)
-    return {
-        "endpoint": found.endpoint,
-        "inside": inside,
-        "outside": outside,
-        "protocol": found.protocol,
-        "rule": found.rule,
-        **describe_epoch(found.epoch),
-        "reason": found.reason,
-        "archived": found.is_archived,
-        "box": found.box,
-        "warnings": list(finding.warnings),
-        **({"site": found.site, "unanswered": finding.unanswered} if found.site else {}),
-    }

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from wireveil.common import limits
-from wireveil.common.options import note, parsed_by
+from wireveil.common.options import note, parsed_by, warn_of_weakness
 from wireveil.config.fleet import NoVersionError
 from wireveil.config.load import load_config, load_own
-from wireveil.config.model import AES_128_ROUNDS
-from wireveil.device.module import refuse, warnings
+from wireveil.config.model import AES_128_ROUNDS, FEWEST_AES_ROUNDS, Config
+from wireveil.device.module import refuse, warnings, weaknesses
 from wireveil.keys.keyring import Keyring
 
 device_option = click.option(
@@ -21,7 +21,7 @@ device_option = click.option(
 )
 aes_rounds_option = click.option(
     "--aes-rounds",
-    type=click.IntRange(3, AES_128_ROUNDS),
+    type=click.IntRange(FEWEST_AES_ROUNDS, AES_128_ROUNDS),
     default=AES_128_ROUNDS,
     metavar="N",
     help="For research: AES-128 with fewer than its 10 rounds, which is not secure.",
@@ -60,12 +60,18 @@ mtu_option = partial(
 def open_keyring(
     config_path: Path, aes_rounds: int = AES_128_ROUNDS, insecure: bool | None = None
 ) -> Keyring:
-    """Look-up commands have no --insecure: they pass None, and weak suites are accepted."""
+    """A command that has no --insecure passes None, and weak suites are accepted."""
     config = load_config(config_path)._replace(aes_rounds=aes_rounds, insecure=bool(insecure))
     keyring = Keyring(config)
     if insecure is not None:
         refuse(config, "offline")
     return keyring
+
+
+def warn_of_weaknesses(config: Config) -> None:
+    """For a command that touches no live traffic, and so goes on without --insecure."""
+    for weakness in weaknesses(config):
+        warn_of_weakness(weakness)
 
 
 def open_live_keyring(config_path: Path, aes_rounds: int, insecure: bool) -> Keyring:

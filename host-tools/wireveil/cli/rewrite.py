@@ -8,7 +8,7 @@ import click
 
 from wireveil.capture.files import PIPE, CaptureFiles
 from wireveil.capture.rewrite import Direction, Rewriter
-from wireveil.cli.options import aes_rounds_option, open_keyring
+from wireveil.cli.options import aes_rounds_option, open_keyring, warn_of_weaknesses
 from wireveil.common.errors import InputError
 from wireveil.common.options import config_option, insecure_option, json_option, note, print_json
 from wireveil.config.own_files import own_files
@@ -54,6 +54,7 @@ def rewrite_command(
         raise click.UsageError("give one of --direction out|in|auto and --port N")
     keyring = open_keyring(config_path, aes_rounds, insecure)
     config = keyring.config
+    warn_of_weaknesses(config)
     if port is not None and port >= config.port_count:
         raise InputError(f"--port {port}: {config.path} has ports 0 to {config.port_count - 1}")
     rewriter = Rewriter(keyring, direction or Direction(bool(port)), port=port)

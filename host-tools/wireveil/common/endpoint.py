@@ -10,7 +10,7 @@ Address = IPv4Address | IPv6Address
 _WITH_PORT = re.compile(
     r"(?:\[(?P<six>[^]]+)\]|(?P<four>[^:]+|(?i:::ffff:)[0-9]+\.[0-9.]+))(?::(?P<port>[0-9]{1,9}))?"
 )
-_IPV4_MAPPED = bytes(10) + b"\xff\xff"
+IPV4_MAPPED = bytes(10) + b"\xff\xff"
 
 
 class Endpoint(NamedTuple):
@@ -57,10 +57,10 @@ def parse_packed(text: str) -> tuple[bytes, int | None]:
         if not colon:
             return inet_pton(AF_INET, text), None
         if ":" in address and address[0] != "[":
-            return inet_pton(AF_INET6, text).removeprefix(_IPV4_MAPPED), None
+            return inet_pton(AF_INET6, text).removeprefix(IPV4_MAPPED), None
         if port.isdecimal() and (number := int(port)) <= 65535:
             if address[0] + address[-1] == "[]":
-                return inet_pton(AF_INET6, address[1:-1]).removeprefix(_IPV4_MAPPED), number
+                return inet_pton(AF_INET6, address[1:-1]).removeprefix(IPV4_MAPPED), number
             return inet_pton(AF_INET, address), number
     except (OSError, ValueError, IndexError):
         pass

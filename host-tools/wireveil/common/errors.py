@@ -29,6 +29,10 @@ class IncompleteError(WireveilError):
     exit_status = 4
 
 
+class WireveilWarning(UserWarning):
+    """In the Python API: what a command would print as a warning."""
+
+
 def in_words(error: WireveilError | OSError) -> str:
     """The message for the user, without an OSError's errno and quotes."""
     if not isinstance(error, OSError):

@@ -59,6 +59,10 @@ def note(message: str) -> None:
     click.echo(message, err=True)
 
 
+def warn_of_weakness(weakness: str) -> None:
+    note(f"warning: {weakness}; if that is meant, add --insecure")
+
+
 def print_json(value: Any, *, err: bool = False) -> None:
     click.echo(json.dumps(value, indent=2), err=err)
 

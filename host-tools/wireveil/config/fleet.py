@@ -94,3 +94,10 @@ def key_names(part: Tables) -> list[str]:
             else [key]
         )
     ]
+
+
+def parse_site(text: str) -> tuple[str, str]:
+    name, equals, address = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not NAME=ADDRESS; write it as west=192.0.2.1:9561")
+    return check_name(name.strip()), str(LookUpAddress.parse(address))

@@ -29,7 +29,7 @@ PORT_BITS = 16
 USUAL_SITE_LENGTH = {4: 24, 6: 48}
 OPTIONAL_PROTOCOLS = {"l2tp": 115, "etherip": 97}
 USUAL_DELEGATION = 56
-AES_128_ROUNDS = 10
+AES_128_ROUNDS, FEWEST_AES_ROUNDS = 10, 3
 # FF1 and FF3-1 are approved from a million values.
 MIN_CIPHER_BITS = 20
 MAX_CIPHER_BITS = 128
@@ -129,6 +129,12 @@ class Pool(Table, frozen=True, dict=True):
     def service_networks(self) -> PrefixSet:
         """The addresses that are exempt on some ports."""
         return PrefixSet.union({service.addresses for service in self.exemptions.every_service()})
+
+    @property
+    def tells_tcp_from_udp(self) -> bool:
+        """Whether an endpoint's mapping may depend on which of the two it is."""
+        rules = self.exemptions, self.paired_remotes.by_address, self.bypass_remotes.by_address
+        return self.mapping == "per-site" or any(places.every_service() for places in rules)
 
     @cached_property
     def named_sites(self) -> NamedSites:

@@ -18,8 +18,8 @@ def fleet_directory(config: Config) -> Path:
     return config.file((config.fleet and config.fleet.directory) or f"{config.path.stem}.fleet")
 
 
-def own_files(config: Config) -> Iterator[Path]:
-    """Some may not exist."""
+def source_files(config: Config) -> Iterator[Path]:
+    """The configuration, and the keys and lists that it names. Some may not exist."""
     names = (
         config.keys.seed_file,
         *(table.key_file for tables in (config.pools, config.feeds) for table in tables),
@@ -29,6 +29,10 @@ def own_files(config: Config) -> Iterator[Path]:
     )
     yield config.path
     yield from (config.file(name) for name in names if name)
+
+
+def own_files(config: Config) -> Iterator[Path]:
+    yield from source_files(config)
     yield audit_log(config)
     yield from archive_directory(config).glob("*")
     yield from fleet_directory(config).glob("*")

@@ -68,6 +68,10 @@ class Module(Section, frozen=True):
     def refuse(self, config: Config, use: Use) -> None:
         """Raises InputError if the configuration is valid but too weak or unfit for that use."""
 
+    def weaknesses(self, config: Config) -> Iterable[str]:
+        """Broken ciphers. Without --insecure, a live device refuses them and the rest warn."""
+        return ()
+
     def refuse_change(self, running: Config, new: Config) -> None:
         """Raises InputError for what needs a restart."""
 
@@ -120,6 +124,14 @@ def refuse(config: Config, use: Use) -> None:
         )
     for module in modules_of(config):
         module.refuse(config, use)
+    for weakness in () if use == "offline" else weaknesses(config):
+        raise InputError(f"{weakness}; to go on, add --insecure")
+
+
+def weaknesses(config: Config) -> Iterator[str]:
+    """Those that the user has not accepted."""
+    for module in () if config.insecure else modules_of(config):
+        yield from module.weaknesses(config)
 
 
 def warnings(keyring: Keyring) -> Iterator[str]:

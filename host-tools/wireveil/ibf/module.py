@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from wireveil.common.errors import InputError
 from wireveil.common.options import User
 from wireveil.config.model import Config, Problem, SecretReader
 from wireveil.device.bank import BankContents
-from wireveil.device.module import Module, Status, Use
+from wireveil.device.module import Module, Status
 from wireveil.ibf.config import Ibf
 from wireveil.keys.keyring import AES_KEY_BYTES, Keyring
 
@@ -39,10 +38,9 @@ class IbfModule(Module, frozen=True):
             return reader.read("ibf.key_file", self.ibf.key_file or "", AES_KEY_BYTES)
         return None
 
-    def refuse(self, config: Config, use: Use) -> None:
-        is_broken = self.ibf and self.ibf.function == "moustique"
-        if is_broken and use != "offline" and not config.insecure:
-            raise InputError("Moustique is broken; to go on with it, add --insecure")
+    def weaknesses(self, config: Config) -> Iterator[str]:
+        if self.ibf and self.ibf.function == "moustique":
+            yield "Moustique is broken"
 
     def warnings(self, config: Config) -> Iterator[str]:
         yield from self.ibf.warnings() if self.ibf else ()

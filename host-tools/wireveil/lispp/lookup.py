@@ -10,7 +10,7 @@ from wireveil.common.times import Epoch
 from wireveil.config.model import OPTIONAL_PROTOCOLS, Pool
 from wireveil.device.offline import OfflineDevice
 from wireveil.keys.keyring import Keyring
-from wireveil.native import layout, lib, pointer
+from wireveil.native import CData, layout, lib, pointer
 from wireveil_tables.lispp import SITE_UDP_PORT
 from wireveil_tables.reasons import REASONS, Action, Reason
 
@@ -66,6 +66,24 @@ class Fate(Struct, gc=False):
         return None
 
 
+def pack_queries(questions: Sequence[Question], inbound: bool) -> bytearray:
+    """A `struct wv_query` for each."""
+    return bytearray().join(
+        [
+            _QUERY.pack(
+                inbound,
+                len(q.address) == 16,
+                PROTOCOL_NUMBERS[len(q.address)][q.protocol],
+                q.remote[::-1],
+                ORDINARY_REMOTE_PORT if q.remote_port is None else q.remote_port,
+                q.address[::-1],
+                q.port or 0,
+            )
+            for q in questions
+        ]
+    )
+
+
 class Lookup:
     """The mapping that one configuration's keys give, without pins."""
 
@@ -92,22 +110,18 @@ class Lookup:
                 for offset, pool in contents.pools.items()
             }
 
+    @property
+    def pool_offsets(self) -> list[int]:
+        """What a query's `pool` may be, besides 0."""
+        return list(self._pools)
+
+    @property
+    def device(self) -> CData:
+        return self._device.address
+
     def ask(self, questions: Sequence[Question], inbound: bool) -> Iterator[Fate]:
-        queries = bytearray().join(
-            [
-                _QUERY.pack(
-                    inbound,
-                    len(q.address) == 16,
-                    PROTOCOL_NUMBERS[len(q.address)][q.protocol],
-                    q.remote[::-1],
-                    ORDINARY_REMOTE_PORT if q.remote_port is None else q.remote_port,
-                    q.address[::-1],
-                    q.port or 0,
-                )
-                for q in questions
-            ]
-        )
-        lib.wv_lookup(self._device.address, pointer(queries), len(questions))
+        queries = pack_queries(questions, inbound)
+        lib.wv_lookup(self.device, pointer(queries), len(questions))
         for asked, (packed, port, number, offset) in zip(
             questions, _FATE.iter_unpack(queries), strict=True
         ):

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import ClassVar
 
-from wireveil.common.errors import InputError
 from wireveil.config.lists import describe_list
 from wireveil.config.model import AES_128_ROUNDS, Config, Pool, Problem
 from wireveil.config.peers import PeersTable
 from wireveil.device.bank import BankContents
-from wireveil.device.module import Module, Part, Rows, Status, Use, used_modules
+from wireveil.device.module import Module, Part, Rows, Status, used_modules
 from wireveil.device.registers import Registers
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp import rules
@@ -77,11 +76,9 @@ class Lispp(Module, frozen=True):
         if self.peers != running.section(Lispp).peers:
             raise new.error("peers", "it cannot change while the device runs; restart")
 
-    def refuse(self, config: Config, use: Use) -> None:
-        if use != "offline" and config.aes_rounds < AES_128_ROUNDS and not config.insecure:
-            raise InputError(
-                f"{config.aes_rounds} rounds of AES protect nobody; to go on, add --insecure"
-            )
+    def weaknesses(self, config: Config) -> Iterator[str]:
+        if config.aes_rounds < AES_128_ROUNDS:
+            yield f"{config.aes_rounds} rounds of AES protect nobody"
 
     def warnings(self, config: Config) -> Iterator[str]:
         if not used_modules(config):

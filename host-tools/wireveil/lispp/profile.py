@@ -18,9 +18,17 @@ from wireveil.card_tools.profile.workload import (
     scratch_keyring,
 )
 from wireveil.common.errors import InputError, WireveilError
-from wireveil.common.options import parsed_by
-from wireveil.config.model import AES_128_ROUNDS, Cipher, EngineName, MappingName, UnlinkedField
+from wireveil.common.options import note, parsed_by
+from wireveil.config.model import (
+    AES_128_ROUNDS,
+    FEWEST_AES_ROUNDS,
+    Cipher,
+    EngineName,
+    MappingName,
+    UnlinkedField,
+)
 from wireveil.config.values import Prefix
+from wireveil.device.module import weaknesses
 from wireveil.keys.keyring import Keyring
 from wireveil.lispp.pin_table import PinTable
 from wireveil_tables.pins import PinMode
@@ -120,6 +128,8 @@ def _profile(request: Request) -> dict[str, list[Trace]]:
     options["prefix"] = str(prefix or PAPER_POOLS[family or 4])
     options["mapping"] = options["mapping"] or ("paper" if engine == "baseline" else "per-flow")
     experiment = Experiment(engine=engine, inbound=inbound, build=build, **options)
+    for weakness in weaknesses(experiment.keyring().config):
+        note(f"warning: {weakness}")
     return {engine: [run_experiment(experiment)]}
 
 
@@ -138,7 +148,9 @@ WORKLOAD = Workload(
             help="[default: per-flow, or paper for the baseline engine]",
         ),
         click.Option(
-            ["--aes-rounds"], type=click.IntRange(3, AES_128_ROUNDS), default=AES_128_ROUNDS
+            ["--aes-rounds"],
+            type=click.IntRange(FEWEST_AES_ROUNDS, AES_128_ROUNDS),
+            default=AES_128_ROUNDS,
         ),
         click.Option(["--unlink"], is_flag=True, help="LISPP: with every field of `unlink`."),
         click.Option(["--tcp"], is_flag=True, help="LISPP: TCP with timestamps, not UDP."),

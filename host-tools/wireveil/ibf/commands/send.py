@@ -11,7 +11,14 @@ import click
 
 from wireveil.common.errors import InputError
 from wireveil.common.limits import Limit
-from wireveil.common.options import insecure_option, is_given, json_option, note, parsed_by
+from wireveil.common.options import (
+    insecure_option,
+    is_given,
+    json_option,
+    note,
+    parsed_by,
+    warn_of_weakness,
+)
 from wireveil.common.reading import parse_hex, read_bytes
 from wireveil.ibf import report, transmit
 from wireveil.ibf.commands.options import (
@@ -151,8 +158,10 @@ def send_command(
     if payload is not None and size is not None:
         raise click.UsageError("--payload sets the size; leave --size out")
     sender, is_timed = _open_sender(options), is_given("at")
-    if interface and sender.rules.function == "moustique" and not insecure:
-        raise InputError("Moustique is broken; to send with it all the same, add --insecure")
+    if sender.rules.function == "moustique" and not insecure:
+        if interface:
+            raise InputError("Moustique is broken; to send with it all the same, add --insecure")
+        warn_of_weakness("Moustique is broken")
     payload_bytes = (size or _USUAL_FRAME_BYTES) - MIN_FRAME_BYTES
 
     def build(number: int, second: int) -> tuple[Built, bytes]:

@@ -17,6 +17,7 @@ from wireveil.config.model import Config
 from wireveil.config.own_files import audit_log
 
 FORMAT = 1
+_ENCODER = msgspec.json.Encoder()
 
 
 class Asker(msgspec.Struct, frozen=True):
@@ -48,12 +49,19 @@ class AuditLog:
 
     def add(self, columns: Sequence[str], requests: Sequence[Sequence[object]]) -> None:
         """Call it before answering any of the requests."""
-        if not requests:
-            return
+        if requests:
+            self._append({"columns": columns, "requests": requests})
+
+    def add_encoded(
+        self, shared: Mapping[str, object], columns: Sequence[str], requests: memoryview
+    ) -> None:
+        """`requests` is JSON already. `shared` has the columns that are the same in them all."""
+        self._append({"shared": shared, "columns": columns, "requests": msgspec.Raw(requests)})
+
+    def _append(self, fields: Mapping[str, object]) -> None:
         when = {"format": FORMAT, "time": format_time(int(time.time()))}
-        entry = {**when, **self._asker, "columns": columns, "requests": requests}
         try:
-            append(self._path, msgspec.json.encode(entry) + b"\n")
+            append(self._path, _ENCODER.encode_lines([{**when, **self._asker, **fields}]))
         except OSError as error:
             raise WireveilError(
                 f"cannot write the audit log {self._path} ({error.strerror}), so there is no "

@@ -59,6 +59,12 @@ class History:
         self._pin_log = lru_cache(maxsize=2)(PinLog)
         self._read()
 
+    def reopen(self, archives: Sequence[Archive]) -> None:
+        """Reads the journals and pin logs again, and keeps the keys that are expanded."""
+        self.archives = archives
+        self._pin_log.cache_clear()
+        self._read()
+
     def _read(self) -> None:
         self.read_at = time.time()
         contents = {archive: archive.read() for archive in self.archives}

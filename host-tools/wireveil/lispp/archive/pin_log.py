@@ -13,7 +13,7 @@ from wireveil.common import limits
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.files import append
 from wireveil.common.times import LATEST
-from wireveil.native import ffi, layout, lib, pointer
+from wireveil.native import CData, ffi, layout, lib, pointer
 
 # The stored format, which docs/operating/archive.md describes. C reads it as a pin.
 _RECORD = layout(
@@ -93,8 +93,12 @@ class PinLog:
     def _by_address(self) -> _Index:
         return _Index(self._content, self._by_outside, with_port=False)
 
+    def index(self, *, with_port: bool) -> CData:
+        """A `struct wv_pin_index`, valid while this log is."""
+        return (self._by_endpoint if with_port else self._by_address).index
+
     def find(self, address: bytes, port: int | None) -> Iterator[LoggedPin]:
-        index = (self._by_address if port is None else self._by_endpoint).index
+        index = self.index(with_port=port is not None)
         key, size, number = _ENDPOINT.pack(address[::-1], port or 0), len(address), 0
         begun: dict[tuple[object, ...], LoggedPin] = {}
         while number := lib.wv_pin_index_next(index, key, number):

@@ -34,12 +34,7 @@ class Timeline:
 
     def between(self, first: int, last: int, limit: int = 1) -> tuple[Segment, ...]:
         """The segments that overlap `first` to `last`. It stops once it has more than `limit`."""
-        at = bisect_right(self._known_firsts, first) - 1
-        end, found = self._known[at] if at >= 0 else (first, ())
-        if end <= first:
-            start, end, found = self._around(first)
-            self._known_firsts.insert(at + 1, start)
-            self._known.insert(at + 1, (end, found))
+        end, found = self._at(first)
         if end > last:
             return found
         distinct = dict.fromkeys(found)
@@ -47,6 +42,19 @@ class Timeline:
             _, end, more = self._around(end)
             distinct |= dict.fromkeys(more)
         return tuple(distinct)
+
+    def next_change(self, second: int) -> int:
+        """The first later second that may have other segments."""
+        return self._at(second)[0]
+
+    def _at(self, second: int) -> tuple[int, tuple[Segment, ...]]:
+        at = bisect_right(self._known_firsts, second) - 1
+        end, found = self._known[at] if at >= 0 else (second, ())
+        if end <= second:
+            start, end, found = self._around(second)
+            self._known_firsts.insert(at + 1, start)
+            self._known.insert(at + 1, (end, found))
+        return end, found
 
     def _around(self, second: int) -> tuple[int, int, tuple[Segment, ...]]:
         """The range of seconds that share this second's segments, and those segments."""

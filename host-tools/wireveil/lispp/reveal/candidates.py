@@ -60,6 +60,10 @@ class Finding(Struct, gc=False, omit_defaults=True):
     def refuse(self, error: WireveilError) -> None:
         self.error, self.is_damage = str(error), not isinstance(error, InputError)
 
+    def refusal(self, place: str = "") -> WireveilError | None:
+        kind = WireveilError if self.is_damage else InputError
+        return kind(place + self.error) if self.error else None
+
 
 Finder = Callable[[Sequence[Question]], Iterator[Finding]]
 
@@ -85,7 +89,7 @@ def find_candidates(
             finding.refuse(error)
         else:
             asked = groups.setdefault(id(segments), (segments, []))[1]
-            asked += ((each, finding) for each in _by_protocol(question))
+            asked += ((each, finding) for each in by_protocol(question))
             load += len(segments)
         if question.second > history.read_at and history.archives:
             names = ", ".join(str(archive.directory) for archive in history.archives)
@@ -100,7 +104,7 @@ def find_candidates(
             findings, searches, groups, load = [], defaultdict(list), {}, 0
 
 
-def _by_protocol(question: Question) -> tuple[Question, ...]:
+def by_protocol(question: Question) -> tuple[Question, ...]:
     if question.protocol != TCP_OR_UDP:
         return (question,)
     return replace(question, protocol="tcp"), replace(question, protocol="udp")

@@ -1,0 +1,1 @@
+"""Look-ups as the commands and Python programs share them. `wireveil.lispp` exports `Mapper`."""
