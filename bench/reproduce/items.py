@@ -2,7 +2,16 @@
 
 from bench.reproduce.alpha_mon import names, throughput
 from bench.reproduce.fpe_evaluation import cost, entropy
-from bench.reproduce.lispp import aes_rounds, goodput, headline, packet_sizes, randomness, spread
+from bench.reproduce.lispp import (
+    aes_rounds,
+    goodput,
+    headline,
+    linkability,
+    packet_sizes,
+    port_scan,
+    randomness,
+    spread,
+)
 from bench.reproduce.p4_ipsec import control, traffic
 from bench.reproduce.secure_ibf import cost as ibf_cost
 from bench.reproduce.secure_ibf import latency
@@ -11,6 +20,8 @@ ITEMS = (
     headline.HEADLINE,
     spread.FIGURE_5,
     spread.FIGURE_6,
+    port_scan.PORT_SCAN,
+    linkability.LINKABILITY,
     goodput.TABLE_2,
     packet_sizes.FIGURE_9,
     randomness.FIGURE_10,
