@@ -9,9 +9,11 @@ from typing import get_args
 import click
 
 from bench.reproduce.items import ITEMS
-from bench.reproduce.live.link import interface_problem
+from bench.reproduce.live.experiment import DEFAULTS, Experiment, load_experiment
+from bench.reproduce.live.link import is_dpdk_port, port_problem
 from bench.reproduce.parts import Gap, Item, Rig
 from bench.reproduce.run import describe_commit, describe_machine, keep, run_item, write_report
+from wireveil.common.errors import InputError, in_words
 from wireveil.config.model import EngineName
 
 
@@ -24,9 +26,20 @@ def _interfaces(inside: str | None, outside: str | None) -> tuple[str, str] | No
         return None
     if not inside or not outside or inside == outside:
         raise click.UsageError("give --inside and --outside, two different interfaces")
-    if problem := interface_problem(inside) or interface_problem(outside):
+    if is_dpdk_port(inside) != is_dpdk_port(outside):
+        raise click.UsageError("give --inside and --outside both as interfaces or both for DPDK")
+    if problem := port_problem(inside) or port_problem(outside):
         raise click.UsageError(problem)
     return inside, outside
+
+
+def _experiment(path: Path, engine: EngineName | None, seconds: int | None) -> Experiment:
+    try:
+        experiment = load_experiment(path)
+    except (InputError, OSError) as error:
+        raise click.UsageError(in_words(error)) from None
+    experiment = experiment.with_engine(engine) if engine else experiment
+    return experiment.lasting(seconds) if seconds else experiment
 
 
 @click.command(epilog="\b\nThe items:\n" + "\n".join(f"  {i.name:<24}{i.title}" for i in ITEMS))
@@ -37,21 +50,28 @@ def _interfaces(inside: str | None, outside: str | None) -> tuple[str, str] | No
     default="build/reproduce",
     show_default=True,
 )
-@click.option("--inside", metavar="IF", help="An unused interface, cabled to a device's inside.")
+@click.option("--inside", metavar="IF", help="An unused port, cabled to a device's inside.")
 @click.option("--outside", metavar="IF", help="Another, cabled to its outside.")
 @click.option("--device", metavar="nfp:N", help="That device. Its configuration is REPLACED.")
 @click.option(
-    "--engine", type=click.Choice(get_args(EngineName)), default="auto", help="For the live tests."
+    "--experiment",
+    type=click.Path(path_type=Path),
+    default=DEFAULTS,
+    help="The live tests' sizes, prefixes, designs, loads and repeats.",
 )
-@click.option("--seconds", type=click.IntRange(1, 60), default=1, help="For each live figure.")
+@click.option(
+    "--engine", type=click.Choice(get_args(EngineName)), help="The live tests' only engine."
+)
+@click.option("--seconds", type=click.IntRange(1, 60), help="For each live figure's repeats.")
 def reproduce(
     names: tuple[str, ...],
     output: Path,
     inside: str | None,
     outside: str | None,
     device: str | None,
-    engine: str,
-    seconds: int,
+    experiment: Path,
+    engine: EngineName | None,
+    seconds: int | None,
 ) -> None:
     """Write a report with our figure beside each published one.
 
@@ -62,10 +82,11 @@ def reproduce(
         if not any(_is_named(item, name) for item in ITEMS):
             known = ", ".join(item.name for item in ITEMS)
             raise click.UsageError(f"there is no item {name}; choose from {known}")
-    rig = Rig(_interfaces(inside, outside), device, engine, seconds, output.resolve() / "device")
+    chosen = _experiment(experiment, engine, seconds)
+    rig = Rig(_interfaces(inside, outside), device, chosen, output.resolve() / "device")
     if device and not rig.interfaces:
         raise click.UsageError("--device needs --inside and --outside")
-    if rig.interfaces and not device and engine != "auto":
+    if rig.interfaces and not device and engine not in (None, "auto"):
         raise click.UsageError("--engine needs --device, to write it into")
     try:
         output.mkdir(parents=True, exist_ok=True)

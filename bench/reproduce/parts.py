@@ -9,6 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from bench.measure import UnavailableError
+from bench.reproduce.live.experiment import Experiment, load_experiment
 from bench.reproduce.repeats import Summary
 from bench.reproduce.verdicts import Claim, Verdict, overall
 
@@ -88,8 +89,7 @@ class Rig(NamedTuple):
 
     interfaces: tuple[str, str] | None = None
     device: str | None = None
-    engine: str = "auto"
-    seconds: int = 1
+    experiment: Experiment = load_experiment()
     # For a given device's configuration and archive, which it goes on using after the item.
     device_directory: Path | None = None
 

@@ -1,6 +1,6 @@
 # The papers' figures; docs/research/reproduce.md has the options.
 
-TEST_PACKAGES += ent iperf3 sockperf tcpreplay
+TEST_PACKAGES += ent iperf3 dpdk-dev
 
 .PHONY: reproduce headline
 reproduce: all .venv/dev-installed

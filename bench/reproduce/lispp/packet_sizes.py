@@ -1,9 +1,7 @@
 """Figure 9: packet rate, throughput and latency by packet size."""
 
 from collections.abc import Iterator
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from itertools import product
 
 from bench.calibration import PAPER_LATENCY_US, PAPER_MPPS
 from bench.reproduce import plots
@@ -18,10 +16,15 @@ from bench.reproduce.lispp.modelled import (
     rate,
     tuned,
 )
-from bench.reproduce.live.harness import Harness
+from bench.reproduce.live import speed
+from bench.reproduce.live.experiment import PAPERS, Case
+from bench.reproduce.live.points import Point, as_data, draw, point_row, summary_claim
+from bench.reproduce.live.udp import UdpTest
 from bench.reproduce.papers import LISPP
 from bench.reproduce.parts import (
     NOT_IN_TEXT,
+    NOT_TESTED,
+    Cell,
     Comparison,
     Context,
     Data,
@@ -29,23 +32,23 @@ from bench.reproduce.parts import (
     Part,
     Plot,
     Row,
+    Source,
     if_available,
 )
+from bench.reproduce.verdicts import incomparable
 from wireveil.card_tools.profile.chip import WIRE_OVERHEAD
 from wireveil.card_tools.profile.estimate import Doubt, Estimate
 
-_SIZES = (100, 200, 400, 600, 800, 1000, 1200, 1400)
-_LATENCY_SIZES = (100, 700, 1400)
+_GIGABITS = "gigabits"
+_SAME_LATENCY = 0.8, 1.25
 _PAPER_FULL_MPPS = {1000: 1.25, 1400: 0.9}
 _PAPER_FULL_FROM_BYTES = 600
 
 
-def _panels(latency: str) -> tuple[Figure, list[Axes]]:
-    return plots.panels(3, "frame, bytes", "Mpps", "Gbit/s", f"{latency}, µs")
-
-
 def _modelled() -> Iterator[Part]:
-    figure, (packets, throughput, latency) = _panels("added latency")
+    figure, (packets, throughput, latency) = plots.panels(
+        3, "frame, bytes", "Mpps", "Gbit/s", "added latency, µs"
+    )
     sizes, data = range(100, 1401, 20), []
     for family in FAMILIES:
         for name, card, line in (
@@ -107,6 +110,10 @@ def _modelled() -> Iterator[Part]:
         "we count Ethernet's 24 bytes of overhead and the paper rounds. The model has no cost "
         "that grows with a packet's size.",
     )
+    yield incomparable(
+        "The card forwards 2.15 and 2.64 Mpps, and adds about 60 µs",
+        "the model was fitted to these figures",
+    )
     yield Data(
         "modelled",
         [
@@ -125,88 +132,51 @@ def _modelled() -> Iterator[Part]:
     )
 
 
-def _live(context: Context) -> Iterator[Part]:
-    with Harness(context) as harness:
-        rates = {(f, size): harness.packet_rate(f, size) for f in FAMILIES for size in _SIZES}
-        delays = {(f, size): harness.delay(f, size) for f in FAMILIES for size in _LATENCY_SIZES}
-    source = harness.source
+def _live_rows(point: Point, case: Case, source: Source) -> Iterator[Row]:
+    """The paper's values are of its own design."""
+    at, is_papers = f"{point.x:,} bytes", case.design == PAPERS
+    paper_mpps: Cell = PAPER_MPPS[case.network.version] if point.x == 100 else NOT_IN_TEXT
+    yield point_row(at, "Mpps", paper_mpps if is_papers else NOT_TESTED, point, speed.MPPS, source)
+    if not case.design:
+        yield point_row(f"latency at {at}", "µs", NOT_IN_TEXT, point, speed.LATENCY, source)
+    else:
+        paper_us, remark = (PAPER_LATENCY_US, "about") if is_papers else (NOT_TESTED, "")
+        yield point_row(f"added at {at}", "µs", paper_us, point, speed.ADDED, source, remark)
 
-    figure, (packets, throughput, latency) = _panels("one-way latency")
-    for f, colour in plots.FAMILY_COLOURS.items():
-        arrived = [rates[f, size].arrived_mpps for size in _SIZES]
-        packets.plot(_SIZES, arrived, "o-", color=colour, label=f"IPv{f}, translated")
-        packets.plot(
-            _SIZES,
-            [rates[f, size].offered_mpps for size in _SIZES],
-            ":",
-            color=colour,
-            label=f"IPv{f}, offered",
-        )
-        throughput.plot(_SIZES, list(map(gigabits, arrived, _SIZES)), "o-", color=colour)
-        found = [delays[f, size] for size in _LATENCY_SIZES]
-        latency.plot(_LATENCY_SIZES, [delay.translated_us for delay in found], "o-", color=colour)
-        latency.plot(
-            _LATENCY_SIZES,
-            [delay.passed_us for delay in found],
-            "--",
-            color=colour,
-            label=f"IPv{f}, pass-through",
-        )
-    yield Plot(
-        plots.finish(figure),
-        f"Measured through {harness.name}. IPv4's latency is sockperf's and IPv6's is ping's, so "
-        "compare each with its own pass-through.",
-    )
-    rows = []
-    for f in FAMILIES:
-        small = rates[f, _SIZES[0]]
-        rows += [
-            Row(
-                f"IPv{f}, 100-byte packets, of {small.offered_mpps:.2f} offered",
-                "Mpps",
-                PAPER_MPPS[f],
-                small.arrived_mpps,
-                source,
-            ),
-            Row(
-                f"IPv{f}, 1,400-byte packets",
-                "Gbit/s",
-                LINK_GIGABITS,
-                gigabits(rates[f, 1400].arrived_mpps, 1400),
-                source,
-            ),
-            Row(
-                f"IPv{f}, pass-through latency at 100 bytes",
-                "µs",
-                NOT_IN_TEXT,
-                delays[f, 100].passed_us,
-                source,
-                decimals=1,
-            ),
-            *(
-                Row(
-                    f"IPv{f}, added latency at {size:,} bytes",
-                    "µs",
-                    60,
-                    delays[f, size].added_us,
-                    source,
-                    "about",
-                    1,
+
+def _live(context: Context) -> Iterator[Part]:
+    experiment = context.rig.experiment
+    precision, sizes = experiment.precision, sorted(experiment.frame_bytes)
+    with UdpTest(context) as test:
+        found = speed.speeds(test, experiment.cases, sizes)
+    points, rows, claims = [], [], []
+    for prefix, cases in test.by_prefix(case for case, _ in found).items():
+        for case, size in product(cases, sizes):
+            point = found[case, size].point(precision, prefix, test.label(case), size)
+            bits = precision.median([gigabits(mpps, size) for mpps in found[case, size].mpps])
+            senders = [*point.senders, _GIGABITS] if point.senders else []
+            points.append(
+                point._replace(figures={**point.figures, _GIGABITS: bits}, senders=senders)
+            )
+            if size in (sizes[0], sizes[-1]):
+                rows += _live_rows(point, case, test.device.source)
+        for case in (case for case in cases if case.design == PAPERS and len(sizes) > 1):
+            claims.append(
+                summary_claim(
+                    f"Added latency does not depend on size ({prefix}; {test.device.source})",
+                    f"that at {sizes[-1]:,} bytes over that at {sizes[0]:,}",
+                    precision.ratio(
+                        found[case, sizes[-1]].added_us, found[case, sizes[0]].added_us
+                    ),
+                    *_SAME_LATENCY,
                 )
-                for size in (100, 1400)
-            ),
-        ]
-    yield Comparison(f"Through {harness.name}", rows, f"{harness.difference} {harness.caveats}")
-    yield Data(
-        "rates",
-        ["family", "frame_bytes", "offered_mpps", "arrived_mpps"],
-        [(*case, *found) for case, found in rates.items()],
-    )
-    yield Data(
-        "latency",
-        ["family", "frame_bytes", "pass_through_us", "translated_us"],
-        [(*case, *found) for case, found in delays.items()],
-    )
+            )
+    labels = {speed.MPPS: "Mpps", _GIGABITS: "Gbit/s"} | speed.LABELS
+    yield Plot(draw(points, "frame, bytes", labels), f"Measured through {test.device.name}.")
+    yield Comparison(f"Through {test.device.name}", rows, speed.method(test))
+    yield from claims
+    yield as_data("live", "prefix", "frame_bytes", points)
+    yield from test.records()
 
 
 def _figure_9(context: Context) -> Iterator[Part]:
@@ -219,6 +189,6 @@ FIGURE_9 = Item(
     LISPP,
     "Figure 9: rate and latency by packet size",
     "UDP from an IPv4 /24 and an IPv6 /64, in frames of 100 to 1,400 bytes. Added latency is one "
-    "way, beyond that of packets which pass through untranslated.",
+    "way, beyond that of a reference which translates nothing.",
     _figure_9,
 )

@@ -1,20 +1,21 @@
-"""Two hosts in namespaces, on two borrowed interfaces. Nothing else can reach or hear them."""
+"""Interfaces that are borrowed into namespaces, where nothing else can reach or hear them."""
 
 import json
 import os
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
+from ipaddress import ip_network
 from typing import Any
 
 from testbed.namespace import Namespace
-from testbed.network import CLIENT, SERVER
+from wireveil.common.errors import InputError
+from wireveil.device.nic import pci
 
 POOLS = {4: "198.51.100.0/24", 6: "2001:db8:1:7::/64"}
 # The link's own addresses are in no pool, so the client's is also the untranslated source.
 BYSTANDER = {4: "192.0.2.1", 6: "2001:db8:f::1"}
-_FAR = {4: "192.0.2.2", 6: "2001:db8:f::2"}
-_LINK_LENGTH = {4: 28, 6: 64}
+FAR = {4: "192.0.2.2", 6: "2001:db8:f::2"}
+LINK = {4: ip_network("192.0.2.0/28"), 6: ip_network("2001:db8:f::/64")}
 
 
 def _ip(*arguments: str) -> Any:
@@ -56,46 +57,26 @@ def interface_problem(name: str) -> str:
     return f"{name} is in use ({', '.join(uses)}); choose an interface that is not" if uses else ""
 
 
-class Host:
-    def __init__(self, stack: ExitStack, role: str, interface: str) -> None:
-        self.interface, self.namespace = interface, stack.enter_context(Namespace(role))
-        self.namespace.sysctl(
-            {"net.ipv6.conf.default.accept_dad": 0, "net.ipv4.conf.all.arp_announce": 2}
-        )
-        (link,) = _ip("link", "show", "dev", interface)
-        _ip("link", "set", "dev", interface, "netns", self.namespace.name)
-        stack.callback(
-            _ip, "link", "set", "dev", interface, "up" if "UP" in link["flags"] else "down"
-        )
-        stack.callback(self.set_link, f"mtu {link['mtu']} netns {os.getpid()}")
-        self.set_link("mtu 1500 up")
-        self.ethernet_address = str(link["address"])
-
-    def set_link(self, settings: str) -> None:
-        self.namespace.ip(f"link set dev {self.interface} {settings}")
-
-    def is_up(self) -> bool:
-        return "LOWER_UP" in self.namespace.run("ip", "link", "show", "dev", self.interface)
-
-    def received(self) -> int:
-        """Frames so far."""
-        with self.namespace.entered():
-            lines = Path("/proc/thread-self/net/dev").read_text().splitlines()
-        counters = dict(line.strip().split(":") for line in lines[2:])
-        return int(counters[self.interface].split()[1])
-
-    def address(self, family: int, own: str, on_link: str, next_hop: str) -> None:
-        self.namespace.ip(
-            f"address add {on_link}/{_LINK_LENGTH[family]} dev {self.interface}",
-            f"address add {own} dev lo",
-            f"-{family} route add default via {next_hop}",
-        )
+def is_dpdk_port(name: str) -> bool:
+    """A PCI address or a device string, which is no interface of the kernel's."""
+    return bool(pci.Function.named(name)) or (name.startswith("net_") and "," in name)
 
 
-def borrow(stack: ExitStack, inside: str, outside: str) -> tuple[Host, Host]:
-    """The client and the server. Closing the stack gives the interfaces back as they were."""
-    client, server = Host(stack, "client", inside), Host(stack, "server", outside)
-    for family in POOLS:
-        client.address(family, CLIENT[family], BYSTANDER[family], _FAR[family])
-        server.address(family, SERVER[family], _FAR[family], BYSTANDER[family])
-    return client, server
+def port_problem(name: str) -> str:
+    """Why the tests may not send on it."""
+    if function := pci.Function.named(name):
+        try:
+            function.check_bound()
+        except InputError as error:
+            return str(error)
+        return next(filter(None, map(interface_problem, function.interfaces)), "")
+    return "" if is_dpdk_port(name) else interface_problem(name)
+
+
+def borrow(stack: ExitStack, namespace: Namespace, interface: str) -> None:
+    """Closing the stack gives it back as it was."""
+    (link,) = _ip("link", "show", "dev", interface)
+    _ip("link", "set", "dev", interface, "netns", namespace.name)
+    stack.callback(_ip, "link", "set", "dev", interface, "up" if "UP" in link["flags"] else "down")
+    stack.callback(namespace.ip, f"link set dev {interface} mtu {link['mtu']} netns {os.getpid()}")
+    namespace.ip(f"link set dev {interface} mtu 1500 up")

@@ -101,11 +101,17 @@ def _how_to_write(key: str, kind: Any) -> str:
         return "write " + " or ".join(msgspec.json.encode(c).decode() for c in get_args(kind))
     if get_origin(kind) is tuple and _is_table(get_args(kind)[0]):
         return f"start each one with [[{key}]]"
+    if get_origin(kind) is tuple and get_args(kind)[0] in (int, float):
+        return "write a list of numbers, as [1, 2]"
     if get_origin(kind) is tuple:
         return 'write a list, as ["...", "..."]'
     if _is_table(kind):
         return f"write it as a table, under [{key}]"
-    unquoted = {int: "write a whole number, without quotes", bool: "write true or false"}
+    unquoted = {
+        int: "write a whole number, without quotes",
+        float: "write a number, without quotes",
+        bool: "write true or false",
+    }
     return unquoted.get(kind, "write it in quotes")
 
 
