@@ -16,6 +16,7 @@ static const char *const networks[2][2] = {{"10.1.0.0/16", "fd00:1::/32"},
                                            {"10.2.0.0/16", "fd00:2::/32"}};
 static unsigned side;
 static bool is_routed;
+static const struct frame *burst; /* The first frame of the last one. */
 
 /* From one gateway's networks to the other's, and not neighbour discovery. */
 static bool
@@ -68,24 +69,49 @@ check_restored(struct bytes came, struct bytes opened)
     CHECK(!memcmp(opened.at + from, came.at + from, opened.size - from));
 }
 
-static void
-check_last_fragment(struct bytes came, const struct frame *opened)
+/* It must carry the packet's data from `from` on. Returns where it ends. */
+static size_t
+check_fragment(struct bytes came, const struct frame *opened, size_t from)
 {
-    struct datagram whole, last;
+    struct datagram whole, part;
     size_t size;
 
     read_ethernet(came, &whole);
-    CHECK(!whole.ipv6 && !(came.at[whole.at + 6] & 0x40));
-    if (!opened->egress) {
-        CHECK(is_routed && came.at[whole.at + 8] == 2);
-        return;
+    CHECK(opened->egress && read_ethernet(opened->left, &part));
+    size = part.end - part.transport;
+    CHECK((field(opened->left, part.at + 6, 2) & 0x1fff) ==
+          (field(came, whole.at + 6, 2) & 0x1fff) + from / 8);
+    CHECK(whole.transport + from + size <= came.size &&
+          !memcmp(opened->left.at + part.transport,
+                  came.at + whole.transport + from, size));
+    return from + size;
+}
+
+/* The far gateway has opened the last part, and now gets the earlier ones. */
+static void
+check_split(const struct frame *frame, const struct wv_parts *parts,
+            const struct frame *last)
+{
+    struct datagram whole, outer;
+    size_t done = 0;
+
+    read_ethernet(frame->came, &whole);
+    read_ethernet(frame->left, &outer);
+    CHECK(!whole.ipv6 && !(frame->came.at[whole.at + 6] & 0x40));
+    for (uint32_t i = 0; i < parts->count; i++) {
+        uint8_t *bytes = exact_buffer(outer.at + parts->size);
+        struct frame part = frame_of(bytes, outer.at + parts->size);
+
+        memcpy(bytes, frame->left.at, outer.at);
+        memcpy(bytes + outer.at, wv_part(parts, i), parts->size);
+        CHECK(esp_at(part.came) && !is_protected(part.came, side));
+        box_send(&far, &part, 1, WV_OUTSIDE);
+        done = check_fragment(frame->came, &part, done);
+        free_frames(&part, 1);
+        free(bytes);
     }
-    CHECK(read_ethernet(opened->left, &last) && last.is_later);
-    size = last.end - last.transport;
-    CHECK(!memcmp(opened->left.at + last.transport,
-                  came.at + (whole.end == whole.at ? came.size : whole.end) -
-                      size,
-                  size));
+    CHECK(whole.transport + check_fragment(frame->came, last, done) ==
+          (whole.end == whole.at ? frame->came.size : whole.end));
 }
 
 /* Only the first of ESP's fragments has the SPI. */
@@ -122,12 +148,12 @@ check_sealed(const struct frame *frame)
         1 << frame->choice % 8;
     box_send(&far, copies + is_null, COUNT_OF(copies) - is_null, WV_OUTSIDE);
     CHECK(!copies[0].egress && !copies[2].egress);
-    if (frame->egress & EGRESS_SPLIT)
-        check_last_fragment(frame->came, &copies[1]);
-    else if (copies[1].egress)
-        check_restored(frame->came, copies[1].left);
-    else
+    if (!copies[1].egress)
         CHECK(is_routed && frame->came.at[ip.at + (ip.ipv6 ? 7 : 8)] == 2);
+    else if (frame->egress & EGRESS_SPLIT)
+        check_split(frame, &near.split.of_task[frame - burst], &copies[1]);
+    else
+        check_restored(frame->came, copies[1].left);
     free_frames(copies, COUNT_OF(copies));
     free(spoilt);
 }
@@ -179,6 +205,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     near.worker.is_alone = snapshot & 4;
     for (unsigned at = 0, count; at < total; at += count) {
         count = burst_size(frames + at, total - at);
+        burst = frames + at;
         box_send(&near, frames + at, count, frames[at].flags & INBOUND);
         for (unsigned i = 0; i < near.left_count; i++)
             check(near.left[i]);

@@ -5,9 +5,10 @@ import random
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
+from typing import Any
 
 from scapy.layers.dns import DNS, DNSQR, DNSRR, DNSRRMX, DNSRROPT, EDNS0TLV, dns_compress
-from scapy.layers.inet import TCP, UDP
+from scapy.layers.inet import TCP, UDP, IPOption_Router_Alert, IPOption_RR
 from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS
 from scapy.packet import Packet
 
@@ -151,6 +152,19 @@ def _paths() -> Iterator[bytes]:
             yield bytes([number]) + b"".join(_burst(frames, inbound & 1, step) for step in steps)
 
 
+def _fragments(peer: esp.Peer, inner: Packet, to: dict[str, Any]) -> Iterator[list[bytes]]:
+    """Reversed, duplicated, overlapping, marked CE, too long for the link; and IKE's."""
+    parts = esp.in_fragments(peer.seal(inner, 2, **to), 16)
+    yield parts[::-1]
+    yield [parts[1], *parts]
+    yield [parts[1], parts[1][:-1] + b"?", *parts]
+    yield esp.in_fragments(peer.seal(inner, 2, **to, **{"tos" if peer.outer == 4 else "tc": 3}), 32)
+    yield esp.in_fragments(peer.seal(inner / bytes(1600), 2, **to), 1000)
+    if to["udp"]:
+        ike = esp.in_fragments(peer.frame(bytes(40), **to), 16)
+        yield [ike[1], ike[0], *ike[2:]]
+
+
 def _esp() -> Iterator[bytes]:
     for side, number in ((s, n) for s in (0, 1) for n in range(len(snapshots.TUNNELS))):
         for family in 4, 6:
@@ -169,8 +183,13 @@ def _esp() -> Iterator[bytes]:
                 inner = esp.incoming(family, src=other, dst=own)
                 to = {"udp": options.get("udp_ports"), "dst": (esp.NEAR, esp.FAR)[side][outer]}
                 bursts.append(_burst([peer.seal(inner, n, **to) for n in (1, 200, 1)], _INBOUND))
-                parts = esp.in_fragments(peer.seal(inner, 2, **to), 16)
-                bursts.append(_burst(parts[::-1], _INBOUND | _HAS_ROOM))
+                bursts += (_burst(f, _INBOUND | _HAS_ROOM) for f in _fragments(peer, inner, to))
+            if family == 4:
+                ip_options = [IPOption_RR(routers=["0.0.0.0"]), IPOption_Router_Alert()]
+                long = esp.outgoing(
+                    4, bytes(range(250)) * 12, src=own, dst=other, options=ip_options
+                )
+                bursts.append(_burst([ETHER / long], _HAS_ROOM))
             yield from (bytes([side + routed]) + burst for burst in bursts for routed in (0, 2))
     for inbound, direction in enumerate(("out", "in")):
         for routed, frame in zip(cycle((0, 2)), _short_frames(direction)):
