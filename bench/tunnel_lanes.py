@@ -105,7 +105,9 @@ class Lanes(ExitStack):
         """At the receiver, over one second."""
         west, east = self._sites.hosts.values()
         if not self._has_server:
-            east.start(*_PINNED, "iperf3", "-s", stdout=subprocess.DEVNULL)
+            east.start(
+                *_PINNED, "iperf3", "-s", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
             self._has_server = True
         # Between runs, the server closes its socket and opens another.
         wait_until(

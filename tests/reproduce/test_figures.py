@@ -1,8 +1,12 @@
 """The report's statistics, and the items that need no wire."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
+from bench.monitor_visits import HOUR, Visits
+from bench.reproduce.alpha_mon import names
 from bench.reproduce.fpe_evaluation import cost, entropy
 from bench.reproduce.lispp import series, spread
 from bench.reproduce.lispp.statistics import runs_test, spectral_test
@@ -60,6 +64,39 @@ def test_table_1_agrees_with_the_paper_and_with_ent(monkeypatch):
     assert rows["A perfect cipher, by calculation"].ours == pytest.approx(7.94, abs=0.002)
     assert rows["FF1, with a counter as the tweak"].ours > 7.995
     assert rows["Greatest difference over 72 files"].ours < 1e-6
+
+
+def test_tshark_finds_each_visits_name_and_size(tmp_path):
+    need_tools("tshark")
+    visits = Visits.draw(1, 200)
+    (tmp_path / "visits.pcap").write_bytes(visits.capture())
+    fields = [
+        "-etcp.stream",
+        "-etcp.srcport",
+        "-etcp.len",
+        "-etls.handshake.extensions_server_name",
+    ]
+    command = ["tshark", "-r", tmp_path / "visits.pcap", "-Tfields", *fields]
+    sizes, seen = np.zeros_like(visits.size), []
+    for line in subprocess.check_output(command, text=True).splitlines():
+        stream, port, size, *name = line.split()
+        sizes[int(stream)] += int(size) * (port == "443")
+        seen += name
+    assert sizes == pytest.approx(visits.size, abs=100)  # No segment is shorter than the hello.
+    drawn = list(zip(visits.label, visits.site, strict=True))
+    assert len(set(seen)) == len(set(drawn)) == len(set(zip(seen, drawn, strict=True)))
+
+
+def test_alpha_mons_figures_count_what_was_drawn(monkeypatch):
+    monkeypatch.setattr(names, "AT_PEAK_HOURLY", 300)
+    _, (known, _) = rows_of(names.FIGURE_3)
+    visits = Visits.draw(48, 300)
+    for hour, *counts in known.rows:
+        for hours, count in zip((0.5, 1, 2), counts, strict=True):
+            inside = (visits.seconds < hour * HOUR) & (visits.seconds >= (hour - hours) * HOUR)
+            assert count == len(set(zip(visits.label[inside], visits.site[inside], strict=True)))
+    rows, _ = rows_of(names.FIGURE_2)
+    assert rows["Bytes, alpha 2, 60 min"].ours > rows["Flows, alpha 2, 60 min"].ours + 1
 
 
 def test_table_2_has_the_papers_order(tmp_path):

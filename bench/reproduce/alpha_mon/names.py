@@ -30,7 +30,7 @@ from bench.reproduce.parts import (
     Row,
     Source,
 )
-from bench.reproduce.verdicts import Claim, between, incomparable
+from bench.reproduce.verdicts import Claim, between, incomparable, near
 from wireveil.config.load import load_config
 from wireveil.monitor.figure import PAPER_WINDOWS, Point, points_of, sweep
 from wireveil.monitor.replay import Replay
@@ -86,7 +86,7 @@ def _hiding_claims(
         7,
         28,
         "points",
-        "our difference",
+        "ours, to within a factor of two,",
     )
     yield between(
         "Counting second-level domains uncovers the bytes of CDNs' random names",
@@ -161,20 +161,10 @@ def _figure_3(context: Context) -> Iterator[Part]:
         for users in (250, 500, 1000, 2000, 3000, 5000, HOUSEHOLDS)
     }
     peaks = {window: max(counts) for window, counts in known.items()}
-    yield between(
-        "Four times the window holds only 2.5 times the names",
-        peaks[_TWO_HOURS] / peaks[_HALF_HOUR],
-        most=0.9 * 4,
-        unit="times",
-        what="ours is a tenth short of proportion, that",
-    )
-    yield between(
-        "Eight times the users reach only 4.3 times the names",
-        by_users[HOUSEHOLDS] / by_users[1000],
-        most=0.9 * 8,
-        unit="times",
-        what="ours is a tenth short of proportion, that",
-    )
+    finding = "Four times the window holds only 2.5 times the names"
+    yield near(finding, peaks[_TWO_HOURS] / peaks[_HALF_HOUR], 2.5, 0.25, "times")
+    finding = "Eight times the users reach only 4.3 times the names"
+    yield near(finding, by_users[HOUSEHOLDS] / by_users[1000], 4.3, 0.25, "times")
     yield incomparable("The counts themselves, and their daily rhythm", _NOT_PUBLIC)
 
     figure, (left, right) = plots.panels(

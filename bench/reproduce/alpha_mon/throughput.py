@@ -75,7 +75,9 @@ def _figure_7(context: Context) -> Iterator[Part]:
             kept = round(published[-1] / paper_gigabits, 2)
             finding = f"Four feeds of {trace} leave {kept} of one feed's rate"
             ratio = _PRECISION.ratio(turns[-1], turns[0]).interval
-            yield between(finding, ratio, kept / 2, kept * 2, what="our share")
+            yield between(
+                finding, ratio, kept / 2, kept * 2, what="ours, to within a factor of two,"
+            )
         label, groups = "measured, in memory", list(map(str, FEED_COUNTS))
         marks = [(nan if isinstance(paper, str) else paper,) * 3 for paper in published]
         series = {

@@ -80,10 +80,10 @@ def _operations(context: Context) -> Iterator[Part]:
     means = {operation: _batch_means(each) for operation, each in samples.items()}
     paper = {operation: ms for operation, (_, ms) in _OPERATIONS.items()}
     yield between(
-        "Generating keys is almost negligible beside a write",
+        "Generating keys is almost negligible: 0.12 of an insertion",
         _PRECISION.ratio(means["generate"], means["insert"]).interval,
         most=0.2,
-        what=f"its share of an insertion, the paper's {paper['generate'] / paper['insert']:.2f},",
+        what="its share of an insertion",
     )
     yield near(
         "An update takes about as long as an insertion",

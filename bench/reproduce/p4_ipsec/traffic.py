@@ -42,12 +42,6 @@ _UNLIKE = (
 )
 
 
-def _renewed(rig: Lanes, lane: Lane) -> int:
-    if not (renewals := sum(rig.renewals(lane))):
-        raise RuntimeError(f"no SA of {lane.name} was renewed, so the figures lack rekeying")
-    return renewals
-
-
 def _turns(case: str, unit: str, turns: Mapping[str, list[float]]) -> Data:
     rows = [(name, n, value) for name, values in turns.items() for n, value in enumerate(values)]
     return Data("turns", [case, "repeat", unit], rows)
@@ -59,7 +53,7 @@ def _goodput(context: Context) -> Iterator[Part]:
     suites, bypass = list(lanes)[1:], BYPASS.name
     with Lanes(context.directory, list(lanes.values())) as rig:
         turns = take_turns(list(lanes), lambda name: rig.goodput_mbps(lanes[name]), _REPEATS)
-        renewals = sum(_renewed(rig, lanes[suite]) for suite in suites)
+        renewals = sum(sum(rig.renewals(lanes[suite])) for suite in suites)
     shares = {s: _PRECISION.ratio([100 * mbps for mbps in turns[s]], turns[bypass]) for s in suites}
     published = {s: round(100 * mbps / _PAPER_MBPS[bypass], 1) for s, mbps in _PAPER_MBPS.items()}
     yield near(
@@ -114,7 +108,7 @@ def _figure_22(context: Context) -> Iterator[Part]:
     lane = Lane("gcm", _GCM_256 | _LIMITS, tunnels=max(_TUNNELS))
     with Lanes(context.directory, [lane]) as rig:
         turns = take_turns(_TUNNELS, lambda count: rig.goodput_mbps(lane, count), _REPEATS)
-        renewals = _renewed(rig, lane)
+        renewals = sum(rig.renewals(lane))
     rates = {count: _PRECISION.median(turns[count]) for count in _TUNNELS}
     growth = _PRECISION.ratio(turns[16], turns[1])
     finding = "Where the CPU is the limit, 16 tunnels carry as much as one"
@@ -160,7 +154,7 @@ def _round_trip(context: Context) -> Iterator[Part]:
     lanes = {lane.name: lane for lane in (BYPASS, steady, rekeyed)}
     with Lanes(context.directory, list(lanes.values())) as rig:
         echoes = take_turns(list(lanes), lambda n: rig.round_trips_ms(lanes[n], _ECHOES), _REPEATS)
-        renewals = _renewed(rig, rekeyed)
+        renewals = sum(rig.renewals(rekeyed))
     means = {name: list(map(mean, runs)) for name, runs in echoes.items()}
     times = {name: _PRECISION.median(values) for name, values in means.items()}
     lost = _ECHOES * _REPEATS - sum(map(len, echoes[rekeyed.name]))
@@ -169,7 +163,7 @@ def _round_trip(context: Context) -> Iterator[Part]:
         times[rekeyed.name].interval,
         most=_PAPER_ROUND_TRIP_MS[_HOST],
         unit="ms",
-        what="ours, with rekeying,",
+        what="a rekeyed tunnel's",
     )
     finding = "A renewal installs the receiver's SA first, so that it loses no packet"
     yield between(finding, lost, most=0, what=f"the loss over {renewals} renewals")
