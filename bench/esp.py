@@ -17,7 +17,7 @@ from bench.testpmd import check_available
 from testbed.box import Box
 from testbed.namespace import Namespace
 from wireveil.config.model import AES_128_ROUNDS
-from wireveil.service.control import find_device, request
+from wireveil.service.control import request
 
 FRAME_SIZES = (60, 1400)
 MANY = 10_000
@@ -55,7 +55,7 @@ def _start(
     options = ["--insecure"] * case.inbound
     box = Box(namespace, config, "--cores", CORE, *options, inside=inside, outside=outside)
     os.sched_setaffinity(box.process.pid, [OTHER_CORE])
-    device = find_device(None, config)
+    device = box.socket
     # Thousands take longer to load than a box is given to start.
     write_config(directory, tunnels, accepts_replays=case.inbound)
     request(device, "apply", config=str(config), aes_rounds=AES_128_ROUNDS, insecure=case.inbound)

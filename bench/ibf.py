@@ -15,7 +15,7 @@ from testbed.namespace import Namespace
 from wireveil.ibf.report import node_table
 from wireveil.ibf.topology import Topology
 from wireveil.ibf.transmit import open_capture
-from wireveil.service.control import find_device, request
+from wireveil.service.control import request
 
 PEER = "testpmd"
 # Each case's [ibf] keys. The cache is much smaller than the capture, so looping is no replay.
@@ -51,7 +51,7 @@ def start_forwarder(namespace: Namespace, path: Path, settings: Mapping[str, obj
     options = ["--insecure", f"--cores={CORE}", *(f"--port={n}={_null_port(n)}" for n in (2, 3))]
     box = Box(namespace, config, *options, inside=traffic, outside=_null_port(1))
     os.sched_setaffinity(box.process.pid, [OTHER_CORE])
-    device = find_device(None, config)
+    device = box.socket
 
     def sent() -> int:
         status = request(device, "status")

@@ -13,7 +13,7 @@ from bench.selection import SELECTION
 from bench.testpmd import Testpmd
 from testbed.box import Box
 from testbed.namespace import Namespace
-from wireveil.service.control import find_device, request
+from wireveil.service.control import request
 
 TURNS, TURN_SECONDS = 21, 0.1
 _BURSTS, _BURST_TRIALS, _TRIAL_SECONDS = (32, 64, 128, 256), 5, 0.04
@@ -55,7 +55,7 @@ def start_runner(namespace: Namespace, config: Path, inside: str, *drops: str) -
     """`wireveil run`. Every packet is translated, but for `drops`."""
     box = Box(namespace, config, "--cores", CORE, inside=inside, outside=NULL_PORT)
     os.sched_setaffinity(box.process.pid, [OTHER_CORE])
-    device = find_device(None, config)
+    device = box.socket
 
     def sent() -> int:
         status = request(device, "status")

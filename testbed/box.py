@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from testbed.namespace import Argument, Namespace, stop
+from wireveil.device.lock import own_directory
 
 WIREVEIL = Path(sys.executable).with_name("wireveil")
 # Not the refusal "another ... is running", nor "no ... is running".
@@ -114,6 +115,11 @@ class Box(Service):
     @property
     def process_id(self) -> int:
         return (self.successor or self.process).pid
+
+    @property
+    def socket(self) -> Path:
+        """For `request`. `find_device` would ask every `run`, and wait on one that is paused."""
+        return own_directory() / f"{re.findall(r'(soft:[0-9]+) is running', self.log)[0]}.sock"
 
     def restart(self) -> None:
         process_id = int(wireveil("restart", "-c", self.config).split()[-1])
