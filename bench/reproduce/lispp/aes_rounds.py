@@ -152,7 +152,8 @@ def _live(context: Context) -> Iterator[Part]:
     asked = [case._replace(aes_rounds=n) for case in experiment.cases for n in counts]
     with UdpTest(context) as test:
         found = {case: each for (case, _), each in speed.speeds(test, asked, [size]).items()}
-    points, rows, claims = [], [], []
+    rows: list[Row] = []
+    points, claims = [], []
     for prefix, (reference, *cases) in test.by_prefix(found).items():
         points += [
             found[reference].point(precision, prefix, test.label(reference), n) for n in counts

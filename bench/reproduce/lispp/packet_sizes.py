@@ -149,7 +149,8 @@ def _live(context: Context) -> Iterator[Part]:
     precision, sizes = experiment.precision, sorted(experiment.frame_bytes)
     with UdpTest(context) as test:
         found = speed.speeds(test, experiment.cases, sizes)
-    points, rows, claims = [], [], []
+    rows: list[Row] = []
+    points, claims = [], []
     for prefix, cases in test.by_prefix(case for case, _ in found).items():
         for case, size in product(cases, sizes):
             point = found[case, size].point(precision, prefix, test.label(case), size)

@@ -6,21 +6,21 @@ from bench.reproduce import plots
 from bench.reproduce.lispp.modelled import delay, estimate
 from bench.reproduce.live import speed
 from bench.reproduce.live.device import need_own_pools
-from bench.reproduce.live.experiment import Case, Design
+from bench.reproduce.live.experiment import Case, Design, Sweep
 from bench.reproduce.live.points import as_data, colours, draw, summary_claim
 from bench.reproduce.live.udp import UdpTest
 from bench.reproduce.papers import LISPP
 from bench.reproduce.parts import Context, Data, Gap, Item, Part, Plot, if_available
 from bench.reproduce.verdicts import between
-from wireveil.card_tools.profile.estimate import Estimate
+from wireveil.card_tools.profile.estimate import Doubt, Estimate
 from wireveil.common.errors import InputError
 from wireveil.lispp.profile import Experiment
 
 _SAME = 0.9, 1.1
 
 
-def _swept(context: Context) -> list[Case]:
-    return [case for sweep in context.rig.experiment.sweeps for case in sweep.cases]
+def _swept(sweeps: Iterable[Sweep]) -> list[Case]:
+    return [case for sweep in sweeps for case in sweep.cases]
 
 
 def _lines(cases: Iterable[Case]) -> dict[tuple[Design, int], list[Case]]:
@@ -41,9 +41,13 @@ def _ratio(case: Case, first: Case) -> str:
     return f"the rate of a /{case.network.prefixlen} over a /{first.network.prefixlen}'s"
 
 
+def _modelled_ratio(card: Estimate, first: Estimate) -> Doubt:
+    return card.doubt(lambda end: end.mpps() / Estimate(first.trace, end.calibration).mpps())
+
+
 def _modelled(context: Context) -> Iterator[Part]:
     cards = {}
-    for case in _swept(context):
+    for case in _swept(sweep for sweep in context.rig.experiment.sweeps if sweep.modelled):
         assert case.design
         try:
             cards[case] = estimate(
@@ -63,14 +67,16 @@ def _modelled(context: Context) -> Iterator[Part]:
             plots.ranged_line(
                 latency, lengths, [delay(cards[c]) for c in cases], *look, str(design)
             )
+        for axes in rate, latency:
+            axes.set_xticks([c.network.prefixlen for c in cards if c.network.version == family])
         yield Plot(
             plots.finish(figure),
-            f"IPv{family} on the modelled card, with no link to limit it. A shorter prefix has "
-            "larger round tables, which must lie in slower memory.",
+            f"IPv{family} on the modelled card, with no link to limit it. Where round tables "
+            "serve, a shorter prefix has larger ones, which must lie in slower memory.",
         )
     for (design, family), (first, *others) in lines.items():
-        if ratios := {case: cards[case].mpps() / cards[first].mpps() for case in others}:
-            worst = max(ratios, key=lambda case: abs(ratios[case] - 1))
+        if ratios := {case: _modelled_ratio(cards[case], cards[first]) for case in others}:
+            worst = max(ratios, key=lambda case: abs(ratios[case].likely - 1))
             finding = _finding(design, family, "modelled")
             yield between(finding, ratios[worst], *_SAME, what=_ratio(worst, first))
     yield Data(
@@ -86,8 +92,9 @@ def _modelled(context: Context) -> Iterator[Part]:
 def _live(context: Context) -> Iterator[Part]:
     need_own_pools(context, "to change the prefix")
     precision, size = context.rig.experiment.precision, context.rig.experiment.frame_bytes[0]
+    cases = _swept(context.rig.experiment.sweeps)
     with UdpTest(context) as test:
-        found = {c: each for (c, _), each in speed.speeds(test, _swept(context), [size]).items()}
+        found = {c: each for (c, _), each in speed.speeds(test, cases, [size]).items()}
     points = [
         found[each].point(
             precision, f"IPv{case.network.version}", test.label(each), case.network.prefixlen

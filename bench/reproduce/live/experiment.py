@@ -74,6 +74,7 @@ class Case(NamedTuple):
 
 class Sweep(Design, frozen=True):
     prefixes: tuple[Prefix, ...]
+    modelled: bool = True
 
     @property
     def cases(self) -> list[Case]:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from bench.reproduce import plots
 from bench.reproduce.parts import Cell, Data, Row, Source, measured_row
@@ -15,6 +15,7 @@ from bench.reproduce.verdicts import Claim, between, incomparable
 
 SENDERS_LIMIT = "the sender's limit, not the device's"
 REFERENCES = ("plain wire", "pass-through")
+_OUTLINE: dict[str, Any] = {"color": plots.PAPER, "ms": 10, "mfc": "none", "mew": 0.6}
 _COLOURS = plots.BLUE, plots.ORANGE, plots.GREEN, "#8a4fa8", "#b8336a", "#8c6d31"
 
 
@@ -42,8 +43,7 @@ def _draw_panel(
         intervals, wide = [each.interval for each in found], [each.too_wide for each in found]
         plots.interval_line(axes, places, intervals, colour, series, wide)
     if limited := [(p.x, p.figures[key].median) for p in points if key in p.senders]:
-        ring = {"facecolors": "none", "edgecolors": plots.PAPER, "linewidths": 0.6}
-        axes.scatter(*zip(*limited, strict=True), s=90, marker="^", label=SENDERS_LIMIT, **ring)
+        axes.plot(*zip(*limited, strict=True), "^", label=SENDERS_LIMIT, **_OUTLINE)
 
 
 def _fit(axes: Axes, found: Sequence[Summary], *, is_log: bool) -> None:
@@ -83,6 +83,8 @@ def draw(
                 places = sorted({point.x for point in points})
                 axes.set_xticks(places, [f"{x:g}" for x in places], fontsize=7)
                 axes.set_xticks([], minor=True)
+            else:
+                axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 8]))
     return plots.finish(figure, from_zero=False)
 
 

@@ -20,7 +20,8 @@ from bench.reproduce.sheets import as_csv
 from bench.testpmd import Testpmd
 from testbed.namespace import Namespace
 
-_Point, _Found = TypeVar("_Point"), TypeVar("_Found")
+_Point = TypeVar("_Point")
+_Found = TypeVar("_Found")
 
 _FEW_SAMPLES, _PROOF = 32, 8  # For a trial that is not timed; to show that a device translates.
 _PROBE_MPPS, _PROBE_SECONDS, _PROBES = 0.003, 0.01, 150
