@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from ipaddress import ip_network
 from itertools import cycle, islice
+from pathlib import Path
 
 from testbed.box import wait_until
 from testbed.pair.network import PATIENCE_SECONDS, POOL, SERVER, PairNetwork
@@ -74,13 +75,18 @@ class Connections(ExitStack):
                     end.shutdown(socket.SHUT_RD)  # It ends a wait, and sends nothing.
 
     def sightings(self) -> list[Sighting]:
-        """What the server would log, once every connection has talked both ways from now on."""
+        """What the server would log, once every connection has talked both ways from now on.
+
+        Raises if any has been reset, or got another's words.
+        """
         wanted = self._rounds + 2
         wait_until(
-            lambda: self._rounds >= wanted or self._talking.done(),
+            lambda: self._rounds >= wanted or self._talking.done() or self._resets(),
             "every connection had talked",
             2 * PATIENCE_SECONDS,
         )
+        if resets := self._resets():
+            raise ConnectionResetError(f"the hosts count {resets:,} resets")
         if self._talking.done():
             self._talking.result()
         second = int(time.time())
@@ -89,11 +95,13 @@ class Connections(ExitStack):
             for client, server in self._ends
         ]
 
-    def resets(self) -> int:
+    def _resets(self) -> int:
         """Those sent by either host, and the connections that one has ended."""
         total = 0
         for role in ("subscribers", "server"):
-            lines = self._hosts[role].run("grep", "^Tcp:", "/proc/net/snmp").splitlines()
-            counts = dict(zip(*map(str.split, lines), strict=True))
+            with self._hosts[role].entered():
+                lines = Path("/proc/thread-self/net/snmp").read_text().splitlines()
+            names, values = (line.split() for line in lines if line.startswith("Tcp:"))
+            counts = dict(zip(names, values, strict=True))
             total += int(counts["OutRsts"]) + int(counts["EstabResets"])
         return total

@@ -69,7 +69,6 @@ def _live_through_events(
             "replies misdelivered": load.misdelivered(
                 box, slice(number % _ANSWERED, None, _ANSWERED)
             ),
-            "resets": connections.resets(),
         }
         sightings += load.sightings(slice(number % _LOOKED_UP, None, _LOOKED_UP))
         report = f"pair: {event.__name__}: " + ", ".join(f"{n:,} {s}" for s, n in faults.items())
