@@ -188,6 +188,15 @@ def test_a_failover_is_not_safe_without_room_or_with_another_time(pair_with):
     assert pair.exchange()[0] == "the clocks of east and west differ by over 5 seconds"
 
 
+def test_a_delayed_frame_is_not_blamed_on_the_clocks(pair_with):
+    pair = pair_with()
+    assert not pair.exchange()
+    pair.west.advance(END + 1)  # East's frame is then 6 seconds old.
+    assert pair.exchange()[0] == "the pins of east took over 5 seconds to reach west"
+    # On a new stream, nothing but the clocks can explain it.
+    assert pair.exchange()[0] == "the clocks of east and west differ by over 5 seconds"
+
+
 def test_a_reader_that_lags_starts_again_and_takes_bounded_memory(pair_with):
     pair = pair_with(SMALL_POOL, top='[pins]\nflows = 4096\nidle = "4s"\n')
     pair.cut()

@@ -42,16 +42,23 @@ class PinReceiver:
             manager.watch(pinning.coming)
         if batch.records:
             self.loss = self._adopt(batch) or self.loss
-        now = self._heard_at = manager.clock.now()
+        now = manager.clock.now()
         self._whole_at = now if batch.is_whole else self._whole_at
         if abs(now - batch.second) > LATE_SECONDS:
-            self.loss = f"the clocks of {self._both} differ by over {LATE_SECONDS} seconds"
+            self.loss = self._untimely(batch.second, now)
+        self._heard_at = now
         if self._tables != pinning.copies.tables:
             self.loss = self.loss or self._incomplete()
         if not _in_step(theirs.ages.epoch, pinning.copies.terms.ages.epoch, now):
             return self.loss or f"{self._both} have the keys of different epochs"
         is_recent = self._whole_at is not None and now - self._whole_at <= LATE_SECONDS
         return self.loss or (None if is_recent else self._incomplete())
+
+    def _untimely(self, second: int, now: float) -> str:
+        """A frame that was made during the silence before it was delayed, by a cut or a stall."""
+        if self._heard_at is not None and self._heard_at - 1 <= second < now:
+            return f"the pins of {self._peer} took over {LATE_SECONDS} seconds to reach {self._own}"
+        return f"the clocks of {self._both} differ by over {LATE_SECONDS} seconds"
 
     def _incomplete(self) -> str:
         return f"{self._own} is still receiving the pins of {self._peer}"
