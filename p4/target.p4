@@ -7,11 +7,17 @@
 #ifdef WV_BMV2
 #define WV_MARK_TO_DROP() mark_to_drop(standard_metadata)
 #define WV_MULTICAST_GROUP mcast_grp
+/* BMv2 keeps only the marked metadata when it resubmits a frame. */
+#define WV_KEPT @field_list(1)
+#define WV_RESUBMIT() resubmit_preserving_field_list(1)
 #else
 #define WV_MARK_TO_DROP() mark_to_drop()
 /* Assumption `multicast`: a group's number goes in the same field as a
  * port's. */
 #define WV_MULTICAST_GROUP egress_spec
+/* Assumption `resubmit`: it keeps the metadata that it is given. */
+#define WV_KEPT
+#define WV_RESUBMIT() resubmit(meta)
 #endif
 
 /* 1 if a module of the image chooses egress ports. The build sets it, and each

@@ -13,6 +13,8 @@
 
 #include "parser.p4"
 
+#include "egress.p4"
+
 /* The plugin edits the headers and may drop the frame. The compiler does not
  * know that, and folds constants across the call. So code after the call may
  * read only fields that P4 never assigns. */
@@ -138,29 +140,6 @@ control ingress(inout headers_t hdr, inout metadata_t meta,
         }
 #endif
     }
-}
-
-control egress(inout headers_t hdr, inout metadata_t meta,
-               inout standard_metadata_t standard_metadata)
-{
-    apply {
-#if WV_MAC_COMMAND
-        hdr.nfp_mac_eg_cmd.setValid();
-        hdr.nfp_mac_eg_cmd = {0, 0, 0, 0};
-#endif
-    }
-}
-
-/* The plugin updates checksums incrementally, so P4 neither verifies nor
- * computes them. A checksum that arrives wrong leaves wrong. */
-control verify_no_checksum(inout headers_t hdr, inout metadata_t meta)
-{
-    apply {}
-}
-
-control compute_no_checksum(inout headers_t hdr, inout metadata_t meta)
-{
-    apply {}
 }
 
 V1Switch(parse_frame(), verify_no_checksum(), ingress(), egress(),

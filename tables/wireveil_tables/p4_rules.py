@@ -1,10 +1,11 @@
-"""The rules of p4/wireveil.p4's tables, as the card's p4cfg and as BMv2's commands."""
+"""The rules of the P4 programs' tables, as the card's p4cfg and as BMv2's commands."""
 
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from wireveil_tables import aes
 from wireveil_tables.modules import MODULES
 
 _WHOLE_FIELD = 0xFFFFFFFF
@@ -82,6 +83,17 @@ def tables(ports: Sequence[int], dropped: Sequence[Traffic]) -> list[Table]:
     groups = [_multicasting(egress, ports) for egress in sets]
     filled = Table("filters", "admit", drops), Table("fan_out", "discard", groups)
     return [table for table in filled if table.rules]
+
+
+def aes_tables() -> list[Table]:
+    """The five of p4/paper/pure_p4.p4. They do not depend on the key."""
+
+    def table(name: str, key: str, words: Sequence[int]) -> Table:
+        rules = [Rule(f"byte{n}", {key: n}, "mix", {"word": word}) for n, word in enumerate(words)]
+        return Table(name, "discard", rules)
+
+    t_tables = [table(f"t{row}", f"column.row{row}", aes.t_table(row)) for row in range(4)]
+    return [*t_tables, table("s_box", "column.row0", aes.s_box())]
 
 
 def multicast_groups(filled: Sequence[Table]) -> list[Group]:

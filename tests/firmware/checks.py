@@ -121,13 +121,14 @@ def _whole_stand_in():
 @cache
 def _stand_in_names():
     modules = [f"-DWV_WITH_{name.upper()}=1" for name in NAMES]
-    return _declared(*_CLANG, *modules, f"-I{_STAND_IN}", *_whole_stand_in(), "-xc", "/dev/null")
+    options = [*modules, "-DWV_PAPER=1", f"-I{_STAND_IN}", *_whole_stand_in()]
+    return _declared(*_CLANG, *options, "-xc", "/dev/null")
 
 
 def taken_names(image):
     command = image.clang("-fsyntax-only", *_whole_stand_in(), check=True).args
     ours = _declared(*(word for word in command if word != "-fsyntax-only")) - _stand_in_names()
-    assert "wv_control" in ours
+    assert any(name.startswith("wv_aes_") for name in ours)
     return [f"the SDK has taken {name}" for name in ours if _TAKEN.fullmatch(name)]
 
 

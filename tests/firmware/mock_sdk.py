@@ -49,8 +49,8 @@ def _nfp4build_parser():
     parser.set_defaults(step="nfp4build")
     for name in ("output-nffw-filename", "sku", "platform", "nfp4c_p4_compiler"):
         parser.add_argument(f"--{name}", required=True)
-    for name in ("incl-p4-build", "sandbox-c"):
-        parser.add_argument(f"--{name}", type=_existing, required=True)
+    parser.add_argument("--incl-p4-build", type=_existing, required=True)
+    parser.add_argument("--sandbox-c", type=_existing, default=os.devnull)
     parser.add_argument("--nfp4c_p4_version", choices=["16"], required=True)
     parser.add_argument("--include", type=_existing, action="append")
     parser.add_argument("--disable-component")
@@ -86,7 +86,7 @@ def _build(given, sdk):
     ]
     output = Path(given.output_nffw_filename)
     command = ["gcc", "-E", "-dM", "-D__NFP_LANG_MICROC", *(f"-I{f}" for f in folders)]
-    subprocess.run([*command, given.sandbox_c, "-o", output], check=True)
+    subprocess.run([*command, "-xc", given.sandbox_c, "-o", output], check=True)
     output.with_name("pif_design.json").write_text("{}")
 
 

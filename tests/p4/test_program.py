@@ -2,12 +2,11 @@
 
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
 
-from tests.p4.bmv2 import P4C, compile_p4, prefix_of, skip_without
+from tests.p4.bmv2 import compile_p4, complaints
 from tests.support.card_build import stand_in_headers
 from tests.support.needs import ROOT
 from wireveil.card_tools.toolchain import COMPILER, define_options
@@ -85,24 +84,6 @@ def test_only_filter_rules_put_a_table_in_a_packets_way(dropped, tables):
     text = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
     assert re.findall(r"(\w+)\.apply\(\)", text) == tables
     assert [table.name for table in p4_rules.tables(PORTS[:2], dropped)] == tables
-
-
-@pytest.fixture
-def card_dialect(tmp_path):
-    """p4c's v1model with the SDK's two known differences: wide ports, and a bare drop."""
-    skip_without(P4C)
-    installed = prefix_of(P4C) / "share/p4c/p4include"
-    shutil.copy(installed / "core.p4", tmp_path)
-    model = re.sub(r"bit<9>", "bit<16>", (installed / "v1model.p4").read_text())
-    bare_drop = "#define mark_to_drop() mark_to_drop(standard_metadata)\n"
-    (tmp_path / "v1model.p4").write_text(model + bare_drop)
-    return f"-I{tmp_path}"
-
-
-def complaints(done):
-    """p4c always warns that BMv2 does not know our extern."""
-    lines = re.findall(r".*(?:error|warning):.*", done.stderr)
-    return [line for line in lines if "Unknown extern function wv_" not in line]
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,6 @@ TABLE_2 = Item(
     LISPP,
     "Table 2: TCP throughput",
     "One TCP connection at an MTU of 1,500, from an IPv4 /24 and an IPv6 /64. The paper's other "
-    "two columns have FF3-1 written in P4, which wireveil does not build.",
+    "two columns have FF3-1 written in P4, and are in lispp-implementations.",
     _table_2,
 )

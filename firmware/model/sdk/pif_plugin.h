@@ -69,6 +69,9 @@ struct wv_sdk_headers {
     WV_SDK_HEADERS(WV_SDK_VALID)
     uint32_t inbound, ethertype, network, egress;
     WV_SDK_HEADERS(WV_SDK_MEMBER)
+#ifdef WV_PAPER
+    uint32_t pool, in[4], out[4];
+#endif
 };
 
 #define EXTRACTED_HEADERS_T WV_LMEM struct wv_sdk_headers
@@ -98,6 +101,20 @@ WV_SDK_HEADERS(WV_SDK_ACCESSORS)
 #define pif_plugin_meta_get__wv__network(headers) ((headers)->network)
 #define pif_plugin_meta_set__wv__egress(headers, value)                       \
     ((headers)->egress = (value))
+
+#ifdef WV_PAPER
+/* The metadata of the programs in p4/paper. */
+#define pif_plugin_meta_get__flow__inbound(headers) ((headers)->inbound)
+#define pif_plugin_meta_get__flow__pool(headers) ((headers)->pool)
+#define pif_plugin_meta_get__block__in0(headers) ((headers)->in[0])
+#define pif_plugin_meta_get__block__in1(headers) ((headers)->in[1])
+#define pif_plugin_meta_get__block__in2(headers) ((headers)->in[2])
+#define pif_plugin_meta_get__block__in3(headers) ((headers)->in[3])
+#define pif_plugin_meta_set__block__out0(headers, v) ((headers)->out[0] = (v))
+#define pif_plugin_meta_set__block__out1(headers, v) ((headers)->out[1] = (v))
+#define pif_plugin_meta_set__block__out2(headers, v) ((headers)->out[2] = (v))
+#define pif_plugin_meta_set__block__out3(headers, v) ((headers)->out[3] = (v))
+#endif
 
 int pif_plugin_wv_pipeline(EXTRACTED_HEADERS_T *headers, MATCH_DATA_T *data);
 

@@ -34,4 +34,5 @@ def load(options: Options) -> None:
                 f"card's ports are: {', '.join(present) or 'none'}\n"
                 f"Run `make firmware load {option}=N`, for port pN."
             )
-    print(f"Loaded {products.firmware}. It drops every frame until it is given keys.")
+    state = "has its keys built in" if options.paper else "drops every frame until it is given keys"
+    print(f"Loaded {products.firmware}. It {state}.")

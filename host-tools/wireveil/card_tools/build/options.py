@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from wireveil.card_tools.build.paper import IMPLEMENTATIONS, Implementation
 from wireveil.common.errors import InputError
 from wireveil_tables import card, modules
 from wireveil_tables.p4_rules import Traffic
@@ -31,8 +32,11 @@ _DEFAULTS = {
     "OUTPUT": "build/card",
     "RTE_HOST": "",
     "RTE_PORT": "",
+    "PAPER": "",
+    "CONFIG": "wireveil.toml",
 }
 NAMES = (*_DEFAULTS, *_PLUGIN_NUMBERS)
+_NOT_FOR_PAPER = {"MODULES", "ENGINES", "PORT2", "PORT3", "DROP", *_PLUGIN_NUMBERS}
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Options:
     output: Path
     rte_host: str | None
     rte_port: int | None
+    paper: Implementation | None  # built in place of wireveil's own image
+    config: Path  # its pools and keys
 
 
 def _number(name: str, text: str, allowed: range) -> int:
@@ -113,23 +119,46 @@ def _ports(given: dict[str, str]) -> dict[str, int]:
     return ports
 
 
+def _paper(named: dict[str, str]) -> Implementation | None:
+    if not (name := named.get("PAPER")):
+        if "CONFIG" in named:
+            raise InputError("CONFIG: it is for PAPER; `wireveil apply` configures any other image")
+        return None
+    known = {each.name: each for each in IMPLEMENTATIONS}
+    if name not in known:
+        raise InputError(f"PAPER: '{name}' is not one of: {', '.join(known)}")
+    usable = {"LMEM_TABLES", "CLS_TABLES"} if known[name].plugin else set()
+    for option in sorted(named.keys() & _NOT_FOR_PAPER - usable):
+        raise InputError(f"{option}: PAPER={name} has no such option")
+    return known[name]
+
+
+def paper_defines(given: dict[str, int]) -> dict[str, int]:
+    """By default the T-tables lie as in the paper: one in Local Memory, and the rest in CLS."""
+    local = given.get("WV_LMEM_TABLES", 1)
+    return {"WV_LMEM_TABLES": local, "WV_CLS_TABLES": given.get("WV_CLS_TABLES", 4 - local)}
+
+
 def parse_options(assignments: Iterable[str]) -> Options:
-    given = dict(_DEFAULTS)
+    named = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals or name not in NAMES:
             raise InputError(f"'{assignment}' does not set any of: {', '.join(sorted(NAMES))}")
-        given[name] = value
+        named[name] = value
+    paper = _paper(named)
+    given = _DEFAULTS | ({"OUTPUT": f"build/{paper.name}"} if paper else {}) | named
 
     def number(name: str, allowed: range) -> int:
         return _number(name, given[name], allowed)
 
-    for name in ("SKU", "PLATFORM", "SDK", "OUTPUT"):
+    for name in ("SKU", "PLATFORM", "SDK", "OUTPUT", "CONFIG"):
         if not given[name]:
             raise InputError(f"{name}: it cannot be empty")
     ports = _ports(given)
+    defines = _defines(given) | ({"WV_PORTS": len(ports)} if len(ports) > 2 else {})
     options = Options(
-        defines=_defines(given) | ({"WV_PORTS": len(ports)} if len(ports) > 2 else {}),
+        defines=paper_defines(defines) if paper else defines,
         modules=_words(given["MODULES"]),
         ports=ports,
         dropped=list(dict.fromkeys(map(_traffic, _words(given["DROP"])))),
@@ -143,6 +172,8 @@ def parse_options(assignments: Iterable[str]) -> Options:
         output=Path(given["OUTPUT"]).absolute(),
         rte_host=given["RTE_HOST"] or None,
         rte_port=number("RTE_PORT", range(1, 0x10000)) if given["RTE_PORT"] else None,
+        paper=paper,
+        config=Path(given["CONFIG"]),
     )
     if len(options.dropped) > _MAX_DROP_RULES:
         raise InputError(f"DROP: the table holds {_MAX_DROP_RULES} rules")
