@@ -6,6 +6,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -194,6 +195,9 @@ def test_a_restart_that_cannot_work_leaves_the_old_run_and_systemd_follows_one_t
             manager.settimeout(60)
             restarted = thread.submit(box.restart)
             said = next(m for m in iter(lambda: manager.recv(64), None) if b"MAINPID" in m)
+            # systemd would not wait for another's child to stop, but kill it.
+            status = Path(f"/proc/{int(said.partition(b'=')[2])}/status").read_text()
+            assert f"PPid:\t{box.process.pid}\n" not in status
             restarted.result()
         assert said == b"MAINPID=%d" % box.process_id
     exchange(*udp_pair(network, 4))
