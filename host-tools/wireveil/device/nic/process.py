@@ -199,7 +199,10 @@ def start_nic(
             failed = [p for p in ports if f"\n{p.choices[0].device}: cannot" in f"\n{error.log}"]
             if not failed or len(failed[0].choices) == 1:
                 raise
-            del failed[0].choices[0]
+            choices = failed[0].choices
+            del choices[0]
+            if xdp.UNSUPPORTED in error.log:
+                choices[0] = choices[0]._replace(drawback="its driver has no XDP")
     for port in ports:
         if drawback := port.choices[0].drawback:
             _log.warning(

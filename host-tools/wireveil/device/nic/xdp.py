@@ -9,6 +9,8 @@ from pyroute2 import IPRoute, NetlinkError
 
 # Otherwise libxdp pins a dispatcher in /sys/fs/bpf, which would outlast the detaching.
 ENVIRONMENT = {"LIBXDP_SKIP_DISPATCHER": "1"}
+# The kernel's words, which libbpf prints.
+UNSUPPORTED = "driver does not support XDP"
 
 _FLAGS_OF_MODE = {"xdp": 4, "xdpgeneric": 2}
 
