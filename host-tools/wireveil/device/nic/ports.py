@@ -116,14 +116,17 @@ def _prepare_interface(
 
     tool = undo.enter_context(closing(IoctlEthtool(name)))
     offloads.turn_off(tool, name, offloads.RECEIVE_OFFLOADS, undo)
-    is_veth = link.get(("linkinfo", "kind")) == "veth"
-    if is_veth:
+    kind = link.get(("linkinfo", "kind"))
+    if is_veth := kind == "veth":
         offloads.finish_frames_at_peer(name, link.get("link"), link.get("link_netnsid"), undo)
 
     # Not af_packet, which loses IPv4 fragments and turns an 802.1ad tag into an 802.1Q one.
     pcap = f"net_pcap{number},rx_iface_in={name},tx_iface={name}"
     if mtu > _AF_XDP_MAX_MTU:
         return Port(name, [Choice(pcap, 1, f"af_xdp cannot carry an MTU of {mtu}")], mtu)
+    # It would start, but XDP runs on the members, whose frames the bond's socket refuses.
+    if kind == "bond":
+        return Port(name, [Choice(pcap, 1, "af_xdp receives nothing on a bond")], mtu)
     # af_xdp would lose the outer tag. An inner one, the sender's own, would then pick the side.
     if has_vlans and offloads.strips_tags(tool):
         return Port(name, [Choice(pcap, 1, "it always strips VLAN tags")], mtu)
