@@ -126,6 +126,8 @@ run_and_send(struct wv_forwarder *self, unsigned port,
     struct wv_task *tasks = self->burst.tasks;
     unsigned resizable;
 
+    if (!count) /* No caller has an empty burst. */
+        __builtin_unreachable();
     for (unsigned i = 0; i < count; i++) {
         struct wv_packet *packet = &tasks[i].packet;
 
