@@ -7,7 +7,7 @@ new key is included only when it is set, so that sites on different releases sti
 import hmac
 import json
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import structs
@@ -30,6 +30,12 @@ _LOCAL = {"engine", "flows", "per_subscriber", "learn_ms", "propagate"}
 _fields = cache(structs.fields)
 
 
+@lru_cache(16)
+def _listed(ports: Ports) -> tuple[int, ...]:
+    """Most pools have the same few sets."""
+    return tuple(ports)
+
+
 def _canonical(value: Any) -> Any:
     """A form that does not depend on how the file spells or orders the value."""
     match value:
@@ -38,7 +44,7 @@ def _canonical(value: Any) -> Any:
         case range():
             return value.start, value.stop
         case Ports():
-            return sorted(value)
+            return _listed(value)
         case Prefix():
             return str(value)
         case Place():

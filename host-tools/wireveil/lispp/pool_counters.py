@@ -91,13 +91,14 @@ class PoolCounters:
             return
         self._staged = staged = {}
         free = (number for number in range(1, LEDGERS) if number not in self._written)
+        copies = self._copies()  # A worker that starts later has no old counts to clear.
         for pool in keyring.config.pools:
             network, length = pool.prefix.network, pool.subscriber_length
             if kept := self._current.get(network):
                 staged[network] = kept._replace(subscriber_length=length)
             elif number := next(free, 0):
                 staged[network] = ledger = _Ledger(number, network, length)
-                self._clear_counters(ledger)
+                self._clear_counters(ledger, copies)
                 self._assign(ledger)
         if not self._clock:
             self._advance(ACTIVE_SECONDS)  # So that a cell of 0 is never recent.
@@ -184,8 +185,8 @@ class PoolCounters:
     def _read_counters(self, copy: int, ledger: _Ledger) -> bytearray:
         return self._memory.read("wv_pool_counters", _offset(copy, ledger), Stats.counters.size)[0]
 
-    def _clear_counters(self, ledger: _Ledger) -> None:
-        for copy in self._copies():
+    def _clear_counters(self, ledger: _Ledger, copies: list[int]) -> None:
+        for copy in copies:
             self._memory.write(
                 "wv_pool_counters", _offset(copy, ledger), bytearray(Stats.counters.size)
             )
