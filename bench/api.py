@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from fastfpe import ff3_1
 
+from bench.keys import random_flows, rate_in_memory
 from bench.measure import CORE, Result, Target, by_turns, new_config
 from testbed.in_memory import InMemoryBox
 from testbed.network import POOLS
@@ -17,10 +19,11 @@ from wireveil.common.arrays import Array
 from wireveil.config.load import load_config
 from wireveil.config.own_files import audit_log
 from wireveil.keys.keyring import Keyring
-from wireveil.lispp import Answers, Mapper
+from wireveil.lispp import Mapper
 
 _ROWS, _PEER_ROWS, _TURNS = 1_000_000, 5000, 7
 _LEAST_RATE = 5
+_PINS, _WIDE_POOL, _UNPINNED_REMOTE = 1_000_000, "198.51.0.0/16", "192.0.2.1:443"
 _KEY, _TWEAK = bytes(range(16)).hex(), bytes(range(7)).hex()
 
 
@@ -28,7 +31,8 @@ def _subscribers(prefix: str) -> tuple[Array, Array]:
     chance, pool = np.random.default_rng(1), ip_network(prefix)
     ports = chance.integers(32768, 61000, _ROWS, np.uint16)
     if pool.version == 4:
-        return chance.integers(int(pool[1]), int(pool[-1]), _ROWS, np.uint32), ports
+        subnets = chance.integers(pool.num_addresses // 256, size=_ROWS, dtype=np.uint32)
+        return int(pool[0]) + 256 * subnets + chance.integers(1, 255, _ROWS, np.uint32), ports
     network, mask = (np.frombuffer(each.packed, np.uint8) for each in (pool[0], pool.hostmask))
     return network | chance.integers(0, 256, (_ROWS, 16), np.uint8) & mask, ports
 
@@ -65,7 +69,7 @@ def _rate(rows: int, work: Callable[[], object]) -> float:
 
 
 def _compare(
-    case: str, ours: Callable[[], Answers], peer: Callable[[], object], log: Path
+    case: str, ours: Callable[[], Any], peer: Callable[[], object], log: Path
 ) -> Iterator[Result | str]:
     elapsed = []
 
@@ -82,6 +86,25 @@ def _compare(
     if log.exists():
         rate, size = _ROWS / np.median(elapsed) / 1e6, log.stat().st_size / _ROWS
         yield f"  {rate:.2f} M/s with the wait for the disk; the log takes {size:.0f} bytes a row"
+
+
+def _among_pins(directory: Path) -> Iterator[Result | str]:
+    """A row that is not pinned must still be looked for in the log."""
+    config = load_config(new_config(directory, [_WIDE_POOL]))
+    epoch = config.epoch_at(int(time.time()))
+    assert epoch
+    box, flows = InMemoryBox(Keyring(config), epoch.start - 60), random_flows(_PINS, 1)
+    rate_in_memory(box, flows)
+    for second in (-1, 0, 10):
+        box.advance(epoch.start + second)
+    if (count := box.key_manager.status()["pins"]["pinned"]) < 0.9 * _PINS:
+        raise RuntimeError(f"only {count} flows were pinned")
+    box.key_manager.close()
+    mapper, then = Mapper(config.path), epoch.start + 5
+    addresses, ports = _subscribers(_WIDE_POOL)
+    ours = partial(mapper.reveal, addresses, ports, at=then, proto="tcp", remote=_UNPINNED_REMOTE)
+    peer = partial(_peer, _WIDE_POOL, addresses[:_PEER_ROWS], ports[:_PEER_ROWS], ff3_1.decrypt)
+    yield from _compare("IPv4 reveal, beside a million pins", ours, peer, audit_log(config))
 
 
 def run(directory: Path) -> Iterator[Result | str]:
@@ -105,3 +128,4 @@ def run(directory: Path) -> Iterator[Result | str]:
             peer = partial(_peer, prefix, addresses[:_PEER_ROWS], ports[:_PEER_ROWS], permute)
             ours = partial(ask, addresses, ports, at=then)
             yield from _compare(f"IPv{family} {name}", ours, peer, audit_log(config))
+    yield from _among_pins(directory)

@@ -78,11 +78,15 @@ def _plot(found: dict[str, Scores]) -> Plot:
     )
     for axes, family in zip(panels, _POOLS, strict=True):
         keys = [key for key in found[_PAPER] if key[0] == family]
-        before = [_percent(found[_PAPER][key].before.recall) for key in keys]
+        before = [round(_percent(found[_PAPER][key].before.recall), 1) for key in keys]
         series = {"without wireveil": (plots.GREY, before)}
         for name, (colour, _) in _SETTINGS.items():
-            series[name] = colour, [_percent(found[name][key].after.recall) for key in keys]
-        plots.grouped_bars(axes, [clue for _, clue in keys], series, "{:.3g}")
+            series[name] = (
+                colour,
+                [round(_percent(found[name][key].after.recall), 1) for key in keys],
+            )
+        clues = [clue.replace("-", "-\n") if len(clue) > 10 else clue for _, clue in keys]
+        plots.grouped_bars(axes, clues, series, "{:g}")
         axes.set_title(f"IPv{family}")
     return Plot(
         plots.finish(figure),

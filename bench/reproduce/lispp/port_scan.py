@@ -28,11 +28,12 @@ from wireveil.common.arrays import Array
 from wireveil.lispp import Mapper, WireveilWarning
 
 _DAY, _FIRST_DAY = 86400, 1772323200
-_MAPPINGS = {"paper": plots.BLUE, "per-flow": plots.ORANGE, "paired": plots.GREEN}
-# The paper's mapping keeps a given probe's port or host by chance alone. These bounds are more
-# than five standard deviations from chance's mean.
+_MAPPINGS = ("paper", "per-flow", "paired")
+_DAYS = {"one day": plots.BLUE, "the next day": plots.ORANGE}
+# By chance, one probe keeps its port and a host gets 128. These bounds are over six standard
+# deviations above that.
 _MOST_SAME_PORTS, _MOST_PROBES = 10, 200
-_SHOWN = 4096
+_SHOWN = 3000
 
 
 class Scan(NamedTuple):
@@ -74,14 +75,17 @@ def scans(directory: Path, mapping: str) -> list[Scan]:
 def _plot(found: dict[str, list[Scan]]) -> Iterator[Plot]:
     figure, panels = plots.panels(2, "port that is probed", *["host part that it reaches"] * 2)
     for axes, mapping in zip(panels, ("paper", "per-flow"), strict=True):
-        hosts = found[mapping][0].hosts[:_SHOWN]
-        axes.plot(hosts, ".", color=_MAPPINGS[mapping], markersize=1.5, rasterized=True)
-        axes.axhline(HOST, color=plots.GREY, label="without wireveil: the scanned host")
+        axes.axhline(HOST, color=plots.GREY, zorder=1, label="without wireveil: the scanned host")
+        for scan, (day, colour) in zip(found[mapping], _DAYS.items(), strict=True):
+            axes.plot(scan.hosts[:_SHOWN], ".", color=colour, markersize=1.5, rasterized=True)
+            axes.plot([], ".", color=colour, label=day)
         axes.set_title(f'mapping = "{mapping}"')
+    kept = " and ".join(str(scan.hosts[0]) for scan in found["per-flow"])
     yield Plot(
         plots.finish(figure),
         f"Measured: where the first {_SHOWN:,} probes arrive. per-flow keeps the ports below "
-        "1,024, and sends them all to one other host.",
+        f"1,024, and sends them all to one host that the key chooses: {kept}, for the scanned "
+        f"{HOST}.",
     )
 
 
@@ -90,7 +94,9 @@ def _run(context: Context) -> Iterator[Part]:
     today, tomorrow = found["paper"]
     counts = today.probes_by_host
     scattered = "A scan of one address's ports is scattered over the whole prefix"
-    yield between(scattered, int((counts > 0).sum()), least=ADDRESSES, what="the hosts reached")
+    yield between(
+        scattered, int((counts > 0).sum()), ADDRESSES, ADDRESSES, what="the number of hosts reached"
+    )
     yield between(
         scattered, int(counts.max()), most=_MOST_PROBES, unit="probes", what="any host's share"
     )
@@ -98,14 +104,12 @@ def _run(context: Context) -> Iterator[Part]:
         "The probes arrive at other ports than were scanned",
         today.same_ports,
         most=_MOST_SAME_PORTS,
-        unit="probes",
         what="the number that keep their port",
     )
     yield between(
         "Another key changes the scan's footprint completely",
         today.same_as(tomorrow),
         most=1,
-        unit="probes",
         what="the number that reach the same endpoint",
     )
     yield from _plot(found)

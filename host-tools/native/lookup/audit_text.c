@@ -1,65 +1,37 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * Hidden endpoints are random, so a branch on a number's length would often be
- * mispredicted. Each number is stored whole instead, and what follows
- * overwrites the excess. */
+ * mispredicted. Each number is copied whole from a table instead, and what
+ * follows overwrites the excess. */
 #include "audit_text.h"
 
 #include <arpa/inet.h>
+#include <pthread.h>
+#include <stdio.h>
 
 #define GROUPS 8
-#define EACH_BYTE 0x0101010101010101u
 
-/* `characters` has `count` of them, the last in the lowest byte. */
-WV_INLINE char *
-put_characters(char *text, uint64_t characters, unsigned count)
+struct spelling {
+    char text[7];
+    uint8_t length;
+};
+
+static struct spelling decimal[UINT16_MAX + 1], hex[UINT16_MAX + 1];
+
+static void
+fill_tables(void)
 {
-    characters = htobe64(characters << (64 - 8 * count));
-    memcpy(text, &characters, sizeof(characters));
-    return text + count;
-}
-
-/* `digits` has one in each byte. Zero itself keeps one digit. */
-WV_INLINE unsigned
-significant(uint64_t digits)
-{
-    return 8 - (unsigned)__builtin_clzll(digits | 1) / 8;
-}
-
-/* The four digits of a number below 10,000, one in each byte. */
-WV_INLINE uint64_t
-decimal_digits(uint32_t number)
-{
-    uint32_t hundreds = number / 100, rest = number % 100;
-
-    return (hundreds + hundreds / 10 * (256 - 10)) << 16 |
-           (rest + rest / 10 * (256 - 10));
+    for (unsigned n = 0; n <= UINT16_MAX; n++) {
+        decimal[n].length = (uint8_t)sprintf(decimal[n].text, "%u", n);
+        hex[n].length = (uint8_t)sprintf(hex[n].text, "%x", n);
+    }
 }
 
 WV_INLINE char *
-put_digits(char *text, uint64_t digits)
+put_number(char *text, struct spelling number)
 {
-    return put_characters(text, digits + '0' * EACH_BYTE, significant(digits));
-}
-
-/* For a number below 100,000,000. */
-WV_INLINE uint64_t
-eight_digits(uint32_t number)
-{
-    return decimal_digits(number / 10000) << 32 |
-           decimal_digits(number % 10000);
-}
-
-WV_INLINE char *
-put_hex(char *text, uint32_t group)
-{
-    uint32_t digits = (group | group << 8) & 0x00ff00ff, letters;
-
-    digits = (digits | digits << 4) & 0x0f0f0f0f;
-    letters = (digits + 0x06060606) >> 4 & 0x01010101;
-    return put_characters(text,
-                          digits + 0x30303030 + letters * ('a' - '9' - 1),
-                          significant(digits));
+    memcpy(text, &number, sizeof(number));
+    return text + number.length;
 }
 
 WV_INLINE char *
@@ -67,7 +39,7 @@ put_ipv4(char *text, uint32_t address)
 {
 #pragma GCC unroll 4
     for (int shift = 24; shift >= 0; shift -= 8) {
-        text = put_digits(text, decimal_digits(address >> shift & 0xff));
+        text = put_number(text, decimal[address >> shift & 0xff]);
         *text++ = '.';
     }
     return text - 1;
@@ -103,7 +75,7 @@ put_ipv6(char *text, const uint32_t *word)
 #pragma GCC unroll 8
     for (unsigned i = 0; i < GROUPS; i++) {
         if (i - first >= length)
-            text = put_hex(text, groups[i]);
+            text = put_number(text, hex[groups[i]]);
         else if (i != first)
             continue;
         *text++ = ':';
@@ -126,8 +98,7 @@ put_endpoint(char *text, const struct wv_endpoint *endpoint, uint32_t ipv6,
     }
     if (has_port) {
         *text++ = ':';
-        text =
-            put_digits(text, eight_digits(endpoint->word[WV_ENDPOINT_PORT]));
+        text = put_number(text, decimal[endpoint->word[WV_ENDPOINT_PORT]]);
     }
     *text++ = '"';
     return text;
@@ -136,15 +107,19 @@ put_endpoint(char *text, const struct wv_endpoint *endpoint, uint32_t ipv6,
 static char *
 put_second(char *text, uint64_t second)
 {
-    uint64_t low = eight_digits((uint32_t)(second % 100000000));
+    uint64_t unit = 1;
 
-    if (second < 100000000)
-        return put_digits(text, low);
-    text = put_digits(text, eight_digits((uint32_t)(second / 100000000)));
-    return put_characters(text, low + '0' * EACH_BYTE, 8);
+    while (unit * 10000 <= second)
+        unit *= 10000;
+    text = put_number(text, decimal[second / unit]);
+    /* The 1 of 10,000 keeps the leading zeros of the next four digits. */
+    while ((unit /= 10000))
+        text =
+            mempcpy(text, decimal[10000 + second / unit % 10000].text + 1, 4);
+    return text;
 }
 
-WV_PER_CPU static char *
+static char *
 put_row(char *text, const struct wv_columns *columns, size_t row)
 {
     struct wv_query query;
@@ -169,8 +144,10 @@ size_t
 wv_audit_text(char *text, const struct wv_columns *columns, size_t first,
               size_t end)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     char *next = text;
 
+    pthread_once(&once, fill_tables);
     for (size_t row = first; row < end; row++)
         next = put_row(next, columns, row);
     return (size_t)(next - text);

@@ -82,7 +82,7 @@ def unix_second(at: object) -> int:
         )
     if not 0 <= float(at) < SECOND_END:
         raise ArgumentError(f"at: {at} is not a time in Unix seconds")
-    return math.floor(at)
+    return math.floor(float(at))
 
 
 def tolerance_seconds(tolerance: timedelta | str | float) -> int:

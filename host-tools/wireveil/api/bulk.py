@@ -55,13 +55,15 @@ class _Pass:
         rules, ends = np.empty(len(rows), np.int64), ffi.new("struct wv_ends *", found.pointers)
         asked = self._columns, pointer(rows), len(rows)
         lib.wv_lookup_rows(self._lookup.device, pins, *asked, ends, compares, pointer(rules))
-        if (is_new := self._verdicts.take(rules) == _UNJUDGED).any():
+        verdicts = self._verdicts.take(rules)
+        if (is_new := verdicts == _UNJUDGED).any():
             new, firsts = np.unique(rules[is_new], return_index=True)
             samples = map(self._requests.question, rows[is_new][firsts])
             questions = [replace(each, protocol=self._protocol) for each in samples]
             fates = self._lookup.ask(questions, self._search.inbound)
             self._verdicts[new] = list(map(self._verdict, questions, fates))
-        return self._verdicts.take(rules)
+            verdicts = self._verdicts.take(rules)
+        return verdicts
 
     def _verdict(self, question: Question, fate: Fate) -> int:
         if not fate.pool or fate.lacking or fate.why_unmapped(question):

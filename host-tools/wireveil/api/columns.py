@@ -14,7 +14,7 @@ from wireveil.lispp.reveal.requests import AUDITED, as_audited
 from wireveil.native import CData, ffi, lib, pointer
 
 # Each line of the audit log waits for the disk.
-_ROWS_IN_A_LINE = 1 << 18
+_ROWS_IN_A_LINE = 1 << 16
 _FORMS = "IPv4 is integers of shape (n,), and IPv6 is bytes of shape (n, 16)"
 _TO_SECONDS = "for datetime64 in UTC, use .astype('datetime64[s]').astype(int)"
 

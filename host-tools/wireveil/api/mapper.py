@@ -15,6 +15,7 @@ from wireveil.api.search import Search, Searches
 from wireveil.common.arrays import Array
 from wireveil.common.endpoint import Endpoint, format_endpoint
 from wireveil.common.errors import WireveilWarning
+from wireveil.common.files import file_stamp
 from wireveil.config.fleet import parse_site
 from wireveil.config.load import load_config, load_for_look_ups
 from wireveil.config.model import AES_128_ROUNDS, FEWEST_AES_ROUNDS, Config
@@ -32,18 +33,10 @@ _Remotes = OneEndpoint | Array | tuple[OneEndpoint | Array, int | Array] | None
 _Tolerance = timedelta | str | float
 
 
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
-
-
 def _stamps(config: Config) -> list[object]:
     """A forked child must have a device of its own, or it would change its parent's keys."""
     seeds = config.path.parent.glob("*.seed")
-    return [os.getpid(), *map(_stamp, (*source_files(config), *seeds))]
+    return [os.getpid(), *map(file_stamp, (*source_files(config), *seeds))]
 
 
 def _refuse_weaknesses(config: Config) -> None:
@@ -86,7 +79,7 @@ class Mapper:
         return f"Mapper({str(self._path)!r})"
 
     @overload
-    def map(
+    def map(  # type: ignore[overload-overlap]
         self,
         endpoint: OneEndpoint,
         port: int | None = None,
@@ -130,7 +123,7 @@ class Mapper:
         return self._look_up(begin, (endpoint, port), arguments.protocol_name(proto), remote, at, 0)
 
     @overload
-    def reveal(
+    def reveal(  # type: ignore[overload-overlap]
         self,
         endpoint: OneEndpoint,
         port: int | None = None,
@@ -207,14 +200,14 @@ class Mapper:
         return config._replace(aes_rounds=self._aes_rounds, insecure=self._insecure)
 
     def _open(self) -> None:
-        before = _stamp(self._path)
+        before = file_stamp(self._path)
         config = self._with_options(load_for_look_ups(self._path))
         _refuse_weaknesses(config.pools_alone())
         if self._sites and (self._archives or not config.fleet):
             raise ArgumentError("sites needs [fleet] in the configuration, and no archives")
         self._searches, self._stamps = Searches(config), _stamps(config)
         # A fleet's version can change with no change to these files.
-        if config.fleet or before != _stamp(self._path):
+        if config.fleet or before != file_stamp(self._path):
             self._stamps = []
 
     def _look_up(

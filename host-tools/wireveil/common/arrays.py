@@ -41,7 +41,10 @@ def first_outside(array: Array, end: int) -> tuple[int, ...] | None:
     """The index of the first entry that is not from 0 to `end` - 1."""
     import numpy as np
 
-    if not array.size or (int(array.min()) >= 0 and int(array.max()) < end):
+    limits = np.iinfo(array.dtype)
+    if not array.size or (limits.min >= 0 and limits.max < end):
         return None
-    is_outside = (array < 0) | (array > min(end - 1, np.iinfo(array.dtype).max))
+    if int(array.min()) >= 0 and int(array.max()) < end:
+        return None
+    is_outside = (array < 0) | (array > min(end - 1, limits.max))
     return tuple(map(int, np.unravel_index(is_outside.argmax(), array.shape)))

@@ -138,3 +138,12 @@ def create_secret(path: Path, content: bytes) -> None:
         create_file(path, content, 0o600)
     except FileExistsError:
         raise InputError(f"{path} exists and is never overwritten; name another file") from None
+
+
+def file_stamp(path: Path) -> object:
+    """A value that changes when the file does, or comes or goes."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

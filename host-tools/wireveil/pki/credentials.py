@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from wireveil.common import limits
 from wireveil.common.errors import InputError, WireveilError
+from wireveil.common.files import file_stamp
 from wireveil.common.reading import open_to_others, read_text
 from wireveil.pki.identity import ExpiredError, Identity, RefusedError, RevokedError, Role
 
@@ -99,12 +100,7 @@ class Credentials:
     def _refresh(self, *, quietly: bool = False) -> None:
         """A revoked certificate stays revoked, even if an older list is put back."""
         with self._lock:
-            try:
-                status = self._list.stat()
-                stamp = status.st_ino, status.st_ctime_ns, status.st_size
-            except OSError:
-                stamp = None
-            if stamp == self._stamp:
+            if (stamp := file_stamp(self._list)) == self._stamp:
                 return
             self._stamp, self._problem = stamp, ""
             if stamp or self._needs_list:

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from wireveil.common.errors import InputError
+from wireveil.common.files import file_stamp
 from wireveil.common.times import EARLIEST, LATEST
 from wireveil.config.load import load_config, parse_config, parse_unchecked, parse_with_lists
 from wireveil.config.model import Config
@@ -56,13 +57,12 @@ class History:
         self._present, self.archives, self._guesses = present, archives, guesses
         self._config = cache(self._read_config)
         self._lookup = lru_cache(maxsize=8)(self._open_lookup)
-        self._pin_log = lru_cache(maxsize=2)(PinLog)
+        self._pin_logs = lru_cache(maxsize=2)(lambda _stamp, *how: PinLog(*how))
         self._read()
 
     def reopen(self, archives: Sequence[Archive]) -> None:
-        """Reads the journals and pin logs again, and keeps the keys that are expanded."""
+        """Reads the journals again. It keeps expanded keys, and pin logs that have not changed."""
         self.archives = archives
-        self._pin_log.cache_clear()
         self._read()
 
     def _read(self) -> None:
@@ -111,6 +111,9 @@ class History:
             f"the archive {path.parent} is of format 1 for that time, and has no {name}: either "
             "no flow was pinned, or that log is lost"
         )
+
+    def _pin_log(self, path: Path, by_outside: bool, check: tuple[int, int] | None) -> PinLog:
+        return self._pin_logs(file_stamp(path), path, by_outside, check)
 
     def site_of(self, period: Period | None) -> str | None:
         """Its name in the fleet that it then belonged to."""
