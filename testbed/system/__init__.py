@@ -1,0 +1,1 @@
+"""A whole Debian system in qemu, for `make test-system`."""
