@@ -2,7 +2,9 @@
 
 import threading
 import time
+from unittest.mock import Mock
 
+import grpc
 import pytest
 
 from testbed.etcd import Cluster
@@ -24,6 +26,19 @@ def test_an_endpoint_may_be_written_as_etcd_writes_it():
 def test_only_loopback_may_do_without_a_certificate():
     with pytest.raises(InputError, match="needs a certificate"):
         Etcd([EtcdAddress.parse("192.0.2.1")], None)
+
+
+def test_a_failure_that_etcd_has_no_code_for_is_tried_again():
+    class DroppedError(grpc.RpcError):
+        def code(self):
+            return grpc.StatusCode.UNKNOWN
+
+        def details(self):
+            return "raft proposal dropped"
+
+    attempt = Mock(side_effect=[DroppedError, "reply"])
+    with Etcd([EtcdAddress.parse("127.0.0.1")], None) as etcd:
+        assert etcd._in_turn(attempt) == "reply"
 
 
 def test_calls_outlive_the_leader_and_fail_without_a_quorum(tmp_path):

@@ -4,6 +4,7 @@ The messages and stubs are aetcd's. Its own client has neither TLS nor a second 
 """
 
 import os
+import random
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -33,7 +34,9 @@ _PAUSE_SECONDS = 0.1
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 # A member that is cut off from the others then fails a call at once, and ends its watches.
 _NEEDS_LEADER = (("hasleader", "true"),)
-_MAY_PASS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+# etcd has no code for a proposal that was dropped, or that ran out of time at its end.
+_UNCODED = grpc.StatusCode.UNKNOWN
+_MAY_PASS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, _UNCODED)
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),
@@ -131,7 +134,7 @@ class Etcd:
     def _in_turn(self, attempt: Callable[[_Member, float], Any], patience: float = 0) -> Any:
         """Goes round again while some member is up, since an election takes a second or two."""
         patience, count = patience or self._patience, len(self._members)
-        deadline, causes = time.monotonic() + patience, {}
+        deadline, causes, pause = time.monotonic() + patience, {}, _PAUSE_SECONDS
         while True:
             is_up, first = False, self._preferred
             for index in range(first, first + count):
@@ -144,7 +147,7 @@ class Etcd:
                     cause = causes[member.address] = _cause(error)
                     if error.code() not in _MAY_PASS:
                         raise EtcdError(f"etcd at {member.address} refuses: {cause}") from None
-                    is_up |= cause.startswith("etcdserver")
+                    is_up |= cause.startswith("etcdserver") or error.code() == _UNCODED
                     self._preferred = (index + 1) % count
                     for stream in member.watches.copy():
                         stream.cancel()
@@ -154,7 +157,9 @@ class Etcd:
             if not is_up or time.monotonic() > deadline:
                 places = ", ".join(f"{address} ({cause})" for address, cause in causes.items())
                 raise EtcdError(f"cannot reach etcd at {places}")
-            time.sleep(_PAUSE_SECONDS)
+            # Every site is asking at once, which must not keep etcd from electing a leader.
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(2 * pause, patience / 8)
 
     def _call(self, method: Callable[[_Member], Any], request: Any, patience: float = 0) -> Any:
         # A serializable read is for when there may be no leader.
