@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from ipaddress import IPv4Network
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,16 +17,18 @@ from testbed.etcd import Cluster
 from testbed.in_memory_site import InMemorySite
 from wireveil.cli.list import change
 from wireveil.config.load import load_own
+from wireveil.etcd.client import EtcdError
 from wireveil.fleet.drafts import read_draft
 from wireveil.fleet.publisher import Options, Publisher
-from wireveil.fleet.store import open_store
-from wireveil.fleet.votes import confirm
+from wireveil.fleet.store import Store, open_store
 from wireveil.keys.seed import Seed
 
 SITES, STAGING_SECONDS, CHANGES_PER_SECOND = 200, 5, 10
 # Changes are offered faster than the target, so that the rate measured is not merely the offer.
 _OFFERED_PER_SECOND, _CHANGES = 15, 120
 _SITES_PER_PROCESS = 50
+# Their hundreds of threads would otherwise starve etcd of the CPU, and it would lose its leader.
+_SITES_NICENESS = 10
 # Less than the usual ten seconds of learning, so the sites switch twice as often.
 _SETTINGS = """
 [keys]
@@ -46,6 +48,7 @@ prefix = "2001:db8::/40"
 
 def _host(configs: Sequence[Path], parent: Connection) -> None:
     """Runs some sites until told to stop, and then says how long each one's list in force is."""
+    os.nice(_SITES_NICENESS)
     sites = [InMemorySite(config) for config in configs]
     parent.recv()
     parent.send([len(site.key_manager.keyring.config.lists["out"]) for site in sites])
@@ -77,6 +80,18 @@ def _offer_changes(desk: Path) -> float:
     return _CHANGES / (time.monotonic() - started)
 
 
+def _await_version(store: Store, number: int) -> None:
+    """A slow machine must show in the figures, and not end the run."""
+
+    def is_in_force() -> bool:
+        time.sleep(0.2)
+        with suppress(EtcdError):
+            return sum(report.version >= number for report in store.reports().values()) == SITES
+        return False
+
+    wait_until(is_in_force, f"every site ran version {number}", 120)
+
+
 def run(directory: Path) -> Iterator[Result | str]:
     if not shutil.which("etcd"):
         raise UnavailableError("it needs etcd")
@@ -103,12 +118,7 @@ def run(directory: Path) -> Iterator[Result | str]:
             stack.callback(process.join)
             stack.callback(process.kill)
             hosts.append(ours)
-
-        def are_live() -> bool:
-            time.sleep(0.5)
-            return len(store.reports()) == SITES
-
-        wait_until(are_live, "every site was live", 120)
+        _await_version(store, 1)
         pushed.write_text(f'{settings}cipher = "ff1"\n')
         started = time.time()
         publisher = Publisher(store, own, lambda _: None, print)
@@ -119,7 +129,7 @@ def run(directory: Path) -> Iterator[Result | str]:
         yield Result.of(
             f"{SITES} sites stage a version", "s", [(seconds, STAGING_SECONDS)], Target(1, True)
         )
-        confirm(store, *published, in_force=True)
+        _await_version(store, published.version.number)
         at = published.version.at
         yield (
             f"they switch {at - started:.1f} s after the push began, with 3 s of learning, and the "
@@ -127,7 +137,7 @@ def run(directory: Path) -> Iterator[Result | str]:
         )
 
         rate, ended = _offer_changes(desk), time.time()
-        confirm(store, store.current().newest, published.boxes, in_force=True)
+        _await_version(store, store.current().newest.number)
         waited = time.time() - ended
         for host in hosts:
             host.send(None)
