@@ -188,7 +188,8 @@ def _cell(value: object) -> str:
 
 def _site_cells(site: Message) -> dict[str, str]:
     clock = "{clock_offset:+.2f}±{clock_error:.2f} s"
-    links = ", ".join(f"{side} {state}" for side, state in (site["links"] or {}).items())
+    faults = [f"{side} {state}" for side, state in (site["links"] or {}).items() if state != "up"]
+    links = ", ".join(faults) or ("up" if site["links"] else "")
     cells = {
         **{key: site[key] for key in ("site", "state", "version", "fingerprint")},
         "clock": None if site["clock_offset"] is None else clock.format(**site),

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from wireveil.common import limits
 from wireveil.common.errors import InputError
-from wireveil.config.document import parse_toml, read_config_text
+from wireveil.common.reading import read_text
+from wireveil.config.document import parse_toml
 from wireveil.config.fleet import key_names, split
 from wireveil.config.load import parse_config
 from wireveil.config.model import Config
@@ -38,7 +40,7 @@ def read_draft(path: Path) -> tuple[Draft, list[str]]:
 
     Only values are taken, since a comment might hold anything.
     """
-    config = parse_config(read_config_text(path), path)
+    config = parse_config(read_text(path, limits.DOCUMENT), path)
     if config.fleet and not config.pools:
         raise InputError(f"{path} is a site's own file; push the one that has the pools")
     for index, pool in enumerate(config.pools):
