@@ -143,10 +143,10 @@ def _problems(experiment: Experiment) -> Iterator[Problem]:
     for case in experiment.cases:
         yield from _case_problems("prefixes", case, experiment.frame_bytes)
     for index, sweep in enumerate(experiment.sweeps):
-        key = f"sweep[{index}].prefixes"
-        yield from _list_problems(key, sweep.prefixes)
+        place = f"sweep[{index}].prefixes"
+        yield from _list_problems(place, sweep.prefixes)
         for case in sweep.cases:
-            yield from _case_problems(key, case, experiment.frame_bytes[:1])
+            yield from _case_problems(place, case, experiment.frame_bytes[:1])
 
 
 def _list_problems(key: str, values: Sequence[object]) -> Iterator[Problem]:
@@ -160,7 +160,7 @@ def _list_problems(key: str, values: Sequence[object]) -> Iterator[Problem]:
 def _case_problems(key: str, case: Case, sizes: Sequence[int]) -> Iterator[Problem]:
     design, network, family = case.design or USUAL, case.network, case.network.version
     for own in LINK[family], ip_network(ip_address(SERVER[family])):
-        if network.overlaps(own):  # type: ignore[arg-type]
+        if network.overlaps(own):
             yield key, f"{network} overlaps {own}, which the test uses untranslated"
     if min(sizes) < (least := LEAST_FRAME_BYTES[family]):
         yield "frame_bytes", f"{min(sizes)} is too small for {network}; write at least {least}"

@@ -41,7 +41,9 @@ def _draw_panel(
             continue
         places, found = [point.x for point in line], [point.figures[key] for point in line]
         intervals, wide = [each.interval for each in found], [each.too_wide for each in found]
-        plots.interval_line(axes, places, intervals, colour, series, wide)
+        # A square still shows where a design's dot covers it.
+        style = "s--" if series in REFERENCES else "o-"
+        plots.interval_line(axes, places, intervals, colour, series, wide, style)
     if limited := [(p.x, p.figures[key].median) for p in points if key in p.senders]:
         axes.plot(*zip(*limited, strict=True), "^", label=SENDERS_LIMIT, **_OUTLINE)
 

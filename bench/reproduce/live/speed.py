@@ -38,7 +38,6 @@ def speeds(
     test: UdpTest, cases: Iterable[Case], sizes: Sequence[int]
 ) -> dict[tuple[Case, int], Speed]:
     def measure(offer: Offer, size: int) -> tuple[Rate, float]:
-        # The flood is first, so that the latency is not that of caches which `apply` left cold.
         rate = forwarding_rate(partial(offer, size))
         return rate, offer(size, test.experiment.loads_mpps[0], timed=True).percentile_us(50)
 

@@ -13,7 +13,7 @@ from bench.reproduce.live import stand_in
 from bench.reproduce.live.device import Device
 from bench.reproduce.live.experiment import Case
 from bench.reproduce.live.link import borrow, is_dpdk_port
-from bench.reproduce.live.sender import Sender, Trial
+from bench.reproduce.live.sender import FLAT_OUT, Sender, Trial
 from bench.reproduce.parts import Context, Data, Part, Raw, need_tools
 from bench.reproduce.repeats import take_turns
 from bench.reproduce.sheets import as_csv
@@ -25,6 +25,7 @@ _Found = TypeVar("_Found")
 
 _FEW_SAMPLES, _PROOF = 32, 8  # For a trial that is not timed; to show that a device translates.
 _PROBE_MPPS, _PROBE_SECONDS, _PROBES = 0.003, 0.01, 150
+_WARM_UP_SECONDS = 0.008
 _TRIAL_COLUMNS = (
     *("trial", "series", "sources", "aes_rounds", "frame_bytes", "asked_mpps"),
     *("offered", "arrived", "offered_mpps", "arrived_mpps"),
@@ -115,6 +116,9 @@ class UdpTest(ExitStack):
         path = self._path if case.design else self._reference
         with path.running:
             self.device.use(case)
+            # Or the first trial would pay for cold caches, and for the end of `apply`.
+            flows, size = self.experiment.flows, self.experiment.frame_bytes[0]
+            path.sender.run(case.network, flows, size, FLAT_OUT, _WARM_UP_SECONDS, _FEW_SAMPLES)
             yield path.sender
 
     def _offer(
