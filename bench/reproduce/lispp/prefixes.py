@@ -55,7 +55,8 @@ def _modelled(context: Context) -> Iterator[Part]:
             )
         except InputError as error:
             yield Gap(f"the model of {case.design}, for {case.network}: {error}")
-    lines = _lines(cards)
+    if not (lines := _lines(cards)):
+        return
     colour_of = colours([str(design) for design, _ in lines])
     for family in dict.fromkeys(family for _, family in lines):
         figure, (rate, latency) = plots.panels(2, "prefix length", "Mpps", "added latency, µs")

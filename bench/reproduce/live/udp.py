@@ -1,6 +1,7 @@
 """Trials of UDP through a device, by turns with a reference. Every trial is kept."""
 
 import io
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -24,7 +25,7 @@ _Point = TypeVar("_Point")
 _Found = TypeVar("_Found")
 
 _FEW_SAMPLES, _PROOF = 32, 8  # For a trial that is not timed; to show that a device translates.
-_PROBE_MPPS, _PROBE_SECONDS, _PROBES = 0.003, 0.01, 150
+_PROBE_MPPS, _PROBE_SECONDS, _LINK_SECONDS = 0.003, 0.01, 30
 _WARM_UP_SECONDS = 0.008
 _TRIAL_COLUMNS = (
     *("trial", "series", "sources", "aes_rounds", "frame_bytes", "asked_mpps"),
@@ -140,21 +141,12 @@ class UdpTest(ExitStack):
 
     def _await_frames(self, case: Case) -> None:
         """A real link takes seconds to come up."""
-        probe = (
-            _FEW_SAMPLES,
-            self.experiment.frame_bytes[0],
-            _PROBE_MPPS,
-            _PROBE_SECONDS,
-            _FEW_SAMPLES,
-        )
+        size, deadline = self.experiment.frame_bytes[0], time.monotonic() + _LINK_SECONDS
+        probe = _FEW_SAMPLES, size, _PROBE_MPPS, _PROBE_SECONDS, _FEW_SAMPLES
         with self._turn(case) as sender:
-            for _ in range(_PROBES):
-                if (
-                    len(self._checked(case, sender.run(case.network, *probe)).latencies_ns)
-                    >= _PROOF
-                ):
-                    return
-        raise self.device.silence(case)
+            while len(self._checked(case, sender.run(case.network, *probe)).latencies_ns) < _PROOF:
+                if time.monotonic() > deadline:
+                    raise self.device.silence(case)
 
     def compare(
         self,
