@@ -6,6 +6,7 @@ import subprocess
 
 import click
 
+from bench.reproduce.live.experiment import load_experiment
 from testbed.box import WIREVEIL
 from tests.support import pcap
 from tests.support.needs import ROOT
@@ -23,7 +24,7 @@ def test_every_reason_is_listed():
     assert sorted(listed) == sorted((r.name, r.action.value, r.exposes) for r in REASONS)
 
 
-def test_every_example_configuration_is_valid():
+def test_every_example_configuration_is_valid(tmp_path):
     examples = [
         (text, page)
         for page in PAGES
@@ -31,7 +32,11 @@ def test_every_example_configuration_is_valid():
     ]
     assert examples
     for text, page in examples:
-        assert parse_config(text, page)._replace(text="") != parse_config("", page)
+        if text.startswith("# experiment.toml"):
+            (path := tmp_path / "experiment.toml").write_text(text)
+            assert load_experiment(path).cases != load_experiment().cases
+        else:
+            assert parse_config(text, page)._replace(text="") != parse_config("", page)
 
 
 def anchors(page):
