@@ -147,7 +147,7 @@ def _live_rows(point: Point, case: Case, source: Source) -> Iterator[Row]:
 def _live(context: Context) -> Iterator[Part]:
     need_own_pools(context, "to change the number of rounds")
     experiment = context.rig.experiment
-    precision, size = experiment.precision, experiment.frame_bytes[0]
+    precision, size = experiment.precision, experiment.usual_bytes
     counts = sorted(experiment.aes_rounds)
     asked = [case._replace(aes_rounds=n) for case in experiment.cases for n in counts]
     with UdpTest(context) as test:

@@ -92,7 +92,7 @@ def _modelled(context: Context) -> Iterator[Part]:
 
 def _live(context: Context) -> Iterator[Part]:
     need_own_pools(context, "to change the prefix")
-    precision, size = context.rig.experiment.precision, context.rig.experiment.frame_bytes[0]
+    precision, size = context.rig.experiment.precision, context.rig.experiment.usual_bytes
     cases = _swept(context.rig.experiment.sweeps)
     with UdpTest(context) as test:
         found = {c: each for (c, _), each in speed.speeds(test, cases, [size]).items()}

@@ -37,6 +37,7 @@ _RANGES = {
     "samples": (1, MAX_SAMPLES // 2),
     "flows": (1, MAX_FLOWS),
     "frame_bytes": (LEAST_FRAME_BYTES[4], MOST_FRAME_BYTES),
+    "usual_bytes": (max(LEAST_FRAME_BYTES.values()), MOST_FRAME_BYTES),
     "loads_mpps": (0.001, 1000),
     "percentiles": (0, 100),
     "search_steps": (1, 20),
@@ -91,6 +92,7 @@ class Experiment(Table, frozen=True):
     flows: int
     prefixes: tuple[Prefix, ...]
     frame_bytes: tuple[int, ...]
+    usual_bytes: int
     loads_mpps: tuple[float, ...]
     percentiles: tuple[float, ...]
     search_steps: int
@@ -146,7 +148,7 @@ def _problems(experiment: Experiment) -> Iterator[Problem]:
         place = f"sweep[{index}].prefixes"
         yield from _list_problems(place, sweep.prefixes)
         for case in sweep.cases:
-            yield from _case_problems(place, case, experiment.frame_bytes[:1])
+            yield from _case_problems(place, case, [experiment.usual_bytes])
 
 
 def _list_problems(key: str, values: Sequence[object]) -> Iterator[Problem]:

@@ -118,7 +118,7 @@ class UdpTest(ExitStack):
         with path.running:
             self.device.use(case)
             # Or the first trial would pay for cold caches, and for the end of `apply`.
-            flows, size = self.experiment.flows, self.experiment.frame_bytes[0]
+            flows, size = self.experiment.flows, self.experiment.usual_bytes
             path.sender.run(case.network, flows, size, FLAT_OUT, _WARM_UP_SECONDS, _FEW_SAMPLES)
             yield path.sender
 
@@ -141,7 +141,7 @@ class UdpTest(ExitStack):
 
     def _await_frames(self, case: Case) -> None:
         """A real link takes seconds to come up."""
-        size, deadline = self.experiment.frame_bytes[0], time.monotonic() + _LINK_SECONDS
+        size, deadline = self.experiment.usual_bytes, time.monotonic() + _LINK_SECONDS
         probe = _FEW_SAMPLES, size, _PROBE_MPPS, _PROBE_SECONDS, _FEW_SAMPLES
         with self._turn(case) as sender:
             while len(self._checked(case, sender.run(case.network, *probe)).latencies_ns) < _PROOF:
