@@ -90,30 +90,35 @@ read_capture(size_t *size)
 }
 
 int
-rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t descriptors,
-                       unsigned socket, const struct rte_eth_rxconf *settings,
-                       struct rte_mempool *pool)
+rte_eth_rx_queue_setup(uint16_t port_id, uint16_t rx_queue_id,
+                       uint16_t nb_rx_desc, unsigned socket_id,
+                       const struct rte_eth_rxconf *rx_conf,
+                       struct rte_mempool *mb_pool)
 {
     static const uint8_t *capture;
     static size_t size;
     __typeof__(rte_eth_rx_queue_setup) *original = dlsym(RTLD_NEXT, __func__);
-    int error = original(port, queue, descriptors, socket, settings, pool);
+    int error = original(port_id, rx_queue_id, nb_rx_desc, socket_id, rx_conf,
+                         mb_pool);
     struct rte_eth_dev_info info;
     struct replay *replay;
     uint16_t replaying;
 
     if (error || rte_eth_dev_get_port_by_name("net_null_replay", &replaying) ||
-        port != replaying)
+        port_id != replaying)
         return error;
     if (!capture)
         capture = read_capture(&size);
     /* Each queue's has a cache line to itself. */
     replay = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_SIZE);
-    RTE_VERIFY(replay && rte_eth_dev_info_get(port, &info) == 0);
-    replay->first = record_from(capture, size * queue / info.nb_rx_queues);
-    replay->end = record_from(capture, size * (queue + 1) / info.nb_rx_queues);
+    RTE_VERIFY(replay && rte_eth_dev_info_get(port_id, &info) == 0);
+    replay->first =
+        record_from(capture, size * rx_queue_id / info.nb_rx_queues);
+    replay->end =
+        record_from(capture, size * (rx_queue_id + 1) / info.nb_rx_queues);
     replay->next = replay->first;
-    replay->pool = pool;
-    return rte_eth_add_rx_callback(port, queue, receive, replay) ? 0
-                                                                 : -rte_errno;
+    replay->pool = mb_pool;
+    return rte_eth_add_rx_callback(port_id, rx_queue_id, receive, replay)
+               ? 0
+               : -rte_errno;
 }
