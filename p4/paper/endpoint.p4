@@ -59,7 +59,7 @@ control require_transport(in headers_t hdr,
     apply {
         bit<32> least = 0; /* The least and most that IP's payload may be. */
         bit<32> most = standard_metadata.packet_length - 14;
-        bit<32> payload = 0;
+        bit<32> payload;
 
         if (hdr.tcp.isValid()) {
             least = 20;
@@ -74,16 +74,16 @@ control require_transport(in headers_t hdr,
         }
 
         if (hdr.ipv4.isValid()) {
-            if ((hdr.ipv4.fragment & FRAGMENT_OFFSET_OR_MORE) != 0)
-                WV_DISCARD()
             /* A length under 20 wraps round, and so is too long. */
             payload = (bit<32>)hdr.ipv4.length - 20;
             most = most - 20;
-        } else {
-            if (hdr.ipv6.version_class_label[31:28] != 6)
+            if ((hdr.ipv4.fragment & FRAGMENT_OFFSET_OR_MORE) != 0)
                 WV_DISCARD()
+        } else {
             payload = (bit<32>)hdr.ipv6.length;
             most = most - 40;
+            if (hdr.ipv6.version_class_label[31:28] != 6)
+                WV_DISCARD()
         }
         if (payload < least || payload > most)
             WV_DISCARD()

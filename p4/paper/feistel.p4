@@ -21,22 +21,25 @@ const bit<32> FF3_ROUNDS = 8;
 #define RIGHT_PLACE(host_bits) 127:128 - RIGHT_BITS(host_bits)
 
 #define SWAP_BITS(x, mask, n) x = ((x >> n) & mask) | ((x & mask) << n)
+#define REVERSE_EACH_BYTE(word)                                               \
+    SWAP_BITS(word, 0x55555555, 1);                                           \
+    SWAP_BITS(word, 0x33333333, 2);                                           \
+    SWAP_BITS(word, 0x0f0f0f0f, 4)
+#define SWAPPED_BYTES(x, at)                                                  \
+    x[at + 7:at] ++ x[at + 15:at + 8] ++ x[at + 23:at + 16] ++                \
+        x[at + 31:at + 24]
 
+/* It works in place. Given a variable for each word, p4c would substitute each
+ * step into the next, and the program would be twice the size. */
 control reverse(inout bit<128> value)
 {
-    action reverse_word(inout bit<32> word) {
-        SWAP_BITS(word, 0x55555555, 1);
-        SWAP_BITS(word, 0x33333333, 2);
-        SWAP_BITS(word, 0x0f0f0f0f, 4);
-        word = word[7:0] ++ word[15:8] ++ word[23:16] ++ word[31:24];
-    }
-
     apply {
-        reverse_word(value[31:0]);
-        reverse_word(value[63:32]);
-        reverse_word(value[95:64]);
-        reverse_word(value[127:96]);
-        value = value[31:0] ++ value[63:32] ++ value[95:64] ++ value[127:96];
+        REVERSE_EACH_BYTE(value[31:0]);
+        REVERSE_EACH_BYTE(value[63:32]);
+        REVERSE_EACH_BYTE(value[95:64]);
+        REVERSE_EACH_BYTE(value[127:96]);
+        value = SWAPPED_BYTES(value, 0) ++ SWAPPED_BYTES(value, 32) ++
+                SWAPPED_BYTES(value, 64) ++ SWAPPED_BYTES(value, 96);
     }
 }
 

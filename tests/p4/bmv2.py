@@ -36,9 +36,10 @@ def compile_p4(output, *options, source=ROOT / "p4/wireveil.p4"):
 
 
 def complaints(done):
-    """p4c always warns that BMv2 does not know our extern."""
+    """BMv2 does not know our externs, and `card_dialect`'s stand-in for resubmit keeps nothing."""
+    expected = "Unknown extern function wv_|no user metadata fields tagged with @field_list.0."
     lines = re.findall(r".*(?:error|warning):.*", done.stderr)
-    return [line for line in lines if "Unknown extern function wv_" not in line]
+    return [line for line in lines if not re.search(expected, line)]
 
 
 def build_extern(directory):

@@ -45,7 +45,7 @@ _POOLS = {4: "198.51.100.0/24", 6: "2001:db8:1:7::/64"}
 _SUBSCRIBER, _OUTSIDER = {4: "198.51.100.7", 6: "2001:db8:1:7::7"}, {4: "192.0.2.7", 6: "3fff::7"}
 _SERVER = {4: "203.0.113.9", 6: "2001:db8:2::9"}
 _SEGMENT_BYTES = {4: 1448, 6: 1428}  # At an MTU of 1,500, with TCP's timestamps.
-_REPEATS, _BATCH_SECONDS, _FEWEST_FRAMES = 7, 0.15, 8
+_REPEATS, _BATCH_SECONDS, _FEWEST_FRAMES = 7, 0.1, 8
 
 
 class _Case(NamedTuple):
@@ -143,7 +143,7 @@ def _rates(rates: dict[_Case, list[float]]) -> Iterator[Part]:
     for case, repeats in rates.items():
         megabits = [rate * _SEGMENT_BYTES[case.family] * 8 / 1e6 for rate in repeats]
         for unit, paper, ours, decimals in (
-            ("Mbit/s", case.paper_megabits, megabits, 1),
+            ("Mbit/s", case.paper_megabits, megabits, 2),
             ("packets/s", NOT_TESTED, repeats, 0),
         ):
             rows.append(measured_row(str(case), unit, paper, precision.median(ours), "", decimals))
