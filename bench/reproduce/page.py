@@ -19,8 +19,8 @@ _INTRODUCTION = (
 )
 _VERDICTS = (
     "Each item begins with the paper's findings, and the criterion by which ours is held against "
-    "each. An item differs if one finding does, and otherwise agrees if one does. Rates and times "
-    "on unlike hardware cannot be compared, and nor can an interval that straddles its criterion. "
+    "each. An item differs if one finding does, and otherwise agrees if one does. A finding cannot "
+    "be compared if it needs the paper's hardware or trace, or our interval straddles a bound. "
     "Brackets hold a measurement's confidence interval, or a model's range."
 )
 _NOT_CHOSEN = '<p class="gap"><b>Not run.</b> It was not among the items chosen</p>'

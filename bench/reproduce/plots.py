@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,6 +15,7 @@ from bench.reproduce.verdicts import Interval
 PAPER, BLUE, ORANGE, GREEN, GREY = "#222222", "#1f5fa8", "#d9730d", "#2a8c68", "#9aa5b1"
 FAMILY_COLOURS = {4: BLUE, 6: ORANGE}
 PAPER_MARK: dict[str, Any] = {"color": PAPER, "marker": "D", "linestyle": "", "zorder": 3}
+_LEGEND_LETTERS = 130  # What a figure's width has room for.
 _TOO_WIDE = "interval too wide to quote"
 _ABOVE: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "bottom"}
 
@@ -44,6 +46,11 @@ def panels(count: int, x_label: str, *y_labels: str) -> tuple[Figure, list[Axes]
     return figure, row
 
 
+def _legend_width(labels: Sequence[str], columns: int) -> int:
+    """In letters, of which each column's mark takes about eight."""
+    return sum(8 + max(map(len, column)) for column in np.array_split(labels, columns))
+
+
 def finish(figure: Figure, *, from_zero: bool = True) -> Figure:
     """Gives the panels one legend, where it covers nothing."""
     entries: dict[str, Any] = {}
@@ -54,6 +61,8 @@ def finish(figure: Figure, *, from_zero: bool = True) -> Figure:
             axes.set_ylim(min(0, 1.1 * axes.dataLim.y0), 1.06 * max(0, axes.get_ylim()[1]))
     if entries:
         columns = len(entries) if len(entries) <= 4 else 3
+        while columns > 1 and _legend_width(list(entries), columns) > _LEGEND_LETTERS:
+            columns -= 1
         place: Any = "outside lower center"
         figure.legend(entries.values(), entries, loc=place, ncols=columns)
     return figure

@@ -43,7 +43,8 @@ def between(
         bounds = f"at most {_number(most)}" if math.isinf(least) else f"at least {_number(least)}"
     else:
         bounds = _number(least) if least == most else f"{_number(least)} to {_number(most)}"
-    span = f" ({_number(low)} to {_number(high)})" if low < high else ""
+    ends = _number(low), _number(high)
+    span = f" ({ends[0]} to {ends[1]})" if ends[0] != ends[1] else ""
     criterion, found = f"{what} is {bounds} {unit}", f"{_number(likely)}{span} {unit}"
     return Claim(finding, criterion.strip(), found.strip(), verdict)
 

@@ -171,7 +171,7 @@ def _figure_3(context: Context) -> Iterator[Part]:
         2,
         "hours from midnight",
         "names in the window, thousands",
-        "names in two hours, % of all users'",
+        "names, % of all users'",
     )
     for window, colour in _COLOURS.items():
         left.plot(
@@ -186,7 +186,10 @@ def _figure_3(context: Context) -> Iterator[Part]:
     right.plot(*paper, **plots.PAPER_MARK, label="the paper's text")
     right.plot([0, HOUSEHOLDS], [0, 100], ":", color=plots.GREY, label="in proportion")
     right.set_xlabel("users")
-    yield Plot(plots.finish(figure), "Measured on made-up connections: by hour, and at the peak.")
+    yield Plot(
+        plots.finish(figure),
+        "Measured on made-up connections: by hour, and in the peak's two hours.",
+    )
     cases = [
         *((f"{w // 60} min", paper, peaks[w]) for w, paper in _PAPER_NAMES_BY_WINDOW.items()),
         *((f"120 min, {n:,} users", _PAPER_NAMES_BY_USERS[n], by_users[n]) for n in (1000, 3000)),

@@ -31,7 +31,7 @@ from wireveil.ibf.config import FunctionName
 from wireveil.ibf.profile import IbfExperiment, run_ibf_experiment
 
 _PRECISION, _REPEATS = Precision(), 11
-_BITS, _PAPER_K = (1, 5, 10, 16), 5
+_BITS, _PAPER_K = (1, 5, 8, 12, 16), 5
 _COLOURS: dict[FunctionName, str] = {"aes": plots.BLUE, "moustique": plots.ORANGE}
 _CLOCK_NS = 8
 _K_LABEL = "k, the bits for each link"
@@ -58,20 +58,13 @@ def _doubt(values: Sequence[float]) -> Doubt:
 
 
 def _growth(costs: Mapping[int, Sequence[float]]) -> list[float]:
-    return [most / usual for most, usual in zip(costs[16], costs[_PAPER_K], strict=True)]
+    return [most / half for most, half in zip(costs[16], costs[8], strict=True)]
 
 
-def _bend(costs: Mapping[int, Sequence[float]]) -> list[float]:
-    """The cost of a bit from 10 to 16, over that from 1 to 10."""
-    series = zip(costs[1], costs[10], costs[16], strict=True)
-    return [((last - middle) / 6) / ((middle - first) / 9) for first, middle, last in series]
-
-
-def _claims(where: str, aes_growth: Interval, moustique_bend: Interval) -> Iterator[Claim]:
-    finding = "With AES, k can grow to 16 at no cost"
-    yield near(finding, aes_growth, 1, 0.25, what=f"{where}, a frame's cost at 16 over that at 5")
-    what = f"{where}, a bit's cost above k = 10 over that below"
-    yield near("Moustique's cost grows evenly with k", moustique_bend, 1, 0.25, what=what)
+def _claims(where: str, aes: Interval, moustique: Interval) -> Iterator[Claim]:
+    what = f"{where}, a frame's cost with k = 16 over that with 8"
+    yield near("With AES, k can grow to 16 at no cost", aes, 1, 0.25, what=what)
+    yield near("Moustique's cost is in proportion to k", moustique, 2, 0.25, what=what)
 
 
 def _measured(context: Context) -> Iterator[Part]:
@@ -85,9 +78,8 @@ def _measured(context: Context) -> Iterator[Part]:
             for f, k in cases
         }
         turns = take_turns(cases, lambda case: 1e3 / runners[case].take_turn(), _REPEATS)
-    aes, moustique = ({k: turns[function, k] for k in _BITS} for function in _COLOURS)
-    growth, bend = _PRECISION.median(_growth(aes)), _PRECISION.median(_bend(moustique))
-    yield from _claims("on the software NIC", growth.interval, bend.interval)
+    growths = (_growth({k: turns[function, k] for k in _BITS}) for function in _COLOURS)
+    yield from _claims("on the software NIC", *(_PRECISION.median(g).interval for g in growths))
     costs = {case: _PRECISION.median(values) for case, values in turns.items()}
     figure, row = plots.panels(2, _K_LABEL, "ns", "ns")
     for axes, (function, colour) in zip(row, _COLOURS.items(), strict=True):
@@ -114,8 +106,7 @@ def _measured(context: Context) -> Iterator[Part]:
 
 def _modelled() -> Iterator[Part]:
     delays = {function: {k: _delays_us(function, k) for k in _BITS} for function in _COLOURS}
-    growth, bend = _doubt(_growth(delays["aes"])), _doubt(_bend(delays["moustique"]))
-    yield from _claims("on the modelled card", growth, bend)
+    yield from _claims("on the modelled card", *(_doubt(_growth(each)) for each in delays.values()))
     figure, row = plots.panels(2, _K_LABEL, "added latency, µs", "added latency, µs")
     for axes, (function, colour) in zip(row, _COLOURS.items(), strict=True):
         line = list(map(_doubt, delays[function].values()))
@@ -136,7 +127,9 @@ def _modelled() -> Iterator[Part]:
             for f, line in delays.items()
             for k, us in line.items()
         ],
-        "A microengine runs each cipher in software, for each of three links.",
+        "A microengine runs each cipher in software, for each of three links. Our Moustique, here "
+        "and on the software NIC, works on 32 bits at once and has the first 8 at no cost. So "
+        "between these points it rises in steps, at k = 2, 6, 10 and 14.",
     )
 
 
@@ -153,12 +146,9 @@ def _on_the_card(_context: Context) -> Iterator[Part]:
     slower = [a / b for a, b in zip(own["moustique"], own["aes"], strict=True)]
     what = "Moustique's own delay over AES's"
     yield between("AES is faster than Moustique", _doubt(slower), least=1, unit="times", what=what)
+    what = f"allowing {SMALL_SHARE}% of those 3 µs, AES's own delay"
     yield between(
-        CIPHER_IS_SMALL,
-        _doubt([100 * a / b for a, b in zip(own["aes"], delays["aes"], strict=True)]),
-        most=SMALL_SHARE,
-        unit="%",
-        what="AES's share of the plugin's delay",
+        CIPHER_IS_SMALL, _doubt(own["aes"]), most=0.03 * SMALL_SHARE, unit="µs", what=what
     )
 
     figure, (left, right) = plots.panels(2, "", "added latency, µs", "Mpps")
