@@ -4,7 +4,7 @@ The alpha-MON paper's trace is not public. The constants here are guesses at an 
 none is fitted to the paper's figures.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,12 +58,13 @@ class Visits(NamedTuple):
             seconds,
             chance.integers(HOUSEHOLDS, size=count),
             np.where(is_cdn, SITES + chance.integers(CDNS, size=count), by_zipf),
-            is_cdn * np.cumsum(is_cdn),
+            np.where(is_cdn, np.cumsum(is_cdn, dtype=np.int64), 0),
             chance.lognormal(np.log(median), _SIGMA).astype(np.int64),
         )
 
-    def where(self, chosen: NDArray[np.bool_] | slice) -> Self:
-        return self._make(column[chosen] for column in self)
+    def where(self, chosen: NDArray[np.bool_] | Numbers | slice) -> Self:
+        columns: list[Any] = [column[chosen] for column in self]
+        return type(self)(*columns)
 
     def during(self, start: float, end: float) -> Self:
         return self.where(slice(*np.searchsorted(self.seconds, [start, end])))
@@ -75,11 +76,12 @@ class Visits(NamedTuple):
             Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02") / IP() / TCP() / hello
         )
         packets = 1 + downloads * -(-self.size // _SEGMENT)
-        each = self._make(np.repeat(column, packets) for column in self)
+        visit = np.repeat(np.arange(len(packets)), packets)
+        each = self.where(visit)
         number = np.arange(packets.sum()) - np.repeat(np.cumsum(packets) - packets, packets)
         is_up, before = number == 0, (number - 1) * _SEGMENT
         payload = np.where(is_up, len(hello), np.clip(each.size - before, len(hello), _SEGMENT))
-        lap, port = divmod(np.repeat(np.arange(len(packets)), packets), 64000)
+        lap, port = divmod(visit, 64000)
         server, port = _SERVER + lap, 1024 + port  # No two connections have the same ends.
 
         def by_side(at: int, layout: str, ours: Numbers | int, theirs: Numbers | int) -> Field:

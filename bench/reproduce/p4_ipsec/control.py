@@ -9,6 +9,7 @@ from bench.reproduce import plots
 from bench.reproduce.papers import P4_IPSEC
 from bench.reproduce.parts import (
     NOT_TESTED,
+    Cell,
     Comparison,
     Context,
     Data,
@@ -94,7 +95,10 @@ def _operations(context: Context) -> Iterator[Part]:
     )
     cases = {name: (ms, samples[operation]) for operation, (name, ms) in _OPERATIONS.items()}
     yield Plot(_distributions(cases), "Measured: how many were done within each time.")
-    names = {**_OPERATIONS, "delete": ("Deleting an entry", NOT_TESTED)}
+    names: dict[str, tuple[str, Cell]] = {
+        **_OPERATIONS,
+        "delete": ("Deleting an entry", NOT_TESTED),
+    }
     yield Comparison(
         "Mean time",
         [
