@@ -29,6 +29,9 @@ static const int allowed_calls[] = {
     SCMP_SYS(recvmsg), SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(pwrite64),
     SCMP_SYS(sendto), SCMP_SYS(sendmsg), SCMP_SYS(getsockopt), SCMP_SYS(lseek),
     SCMP_SYS(getsockname), SCMP_SYS(close),
+    /* A peer that connects later, and its memory: memif and vhost-user. */
+    SCMP_SYS(accept), SCMP_SYS(accept4), SCMP_SYS(fstat), SCMP_SYS(newfstatat),
+    SCMP_SYS(get_mempolicy),
     /* Waiting. */
     SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(epoll_create),
     SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_wait),

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from testbed.box import Box, Service
+from bench import testpmd
+from testbed.box import Box, Service, wait_until
 from testbed.confinement import CONFINED, confined_as, rights
 from tests.live.hosts import exchange, udp_pair
 from tests.support.needs import ROOT, need_tools
@@ -67,3 +68,27 @@ def test_it_does_not_go_on_as_root(confined):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
     assert "cannot leave root" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (
+            "net_memif{n},id={n},role=server,socket={at}/s",
+            "net_memif{n},id={n},role=client,socket={at}/s",
+        ),
+        ("net_vhost{n},iface={at}/{n}", "net_virtio_user{n},path={at}/{n}"),
+    ],
+    ids=["memif", "vhost-user"],
+)
+def test_a_peer_can_still_connect_to_a_port_that_listens(site, network, tmp_path, ours, theirs):
+    need_tools("dpdk-testpmd")
+    inside, outside = (ours.format(n=n, at=tmp_path) for n in range(2))
+    box = Box(network.wire, site.config, inside=inside, outside=outside)
+    peer = testpmd.Testpmd(
+        network.wire, [theirs.format(n=n, at=tmp_path) for n in range(2)], buffers=""
+    )
+    print("stop\nset fwd txonly\nstart", file=peer.process.stdin)
+    wait_until(lambda: all(port["sent"] for port in box.status()["ports"]), "frames crossed")
+    peer.process.kill()
+    assert box.stop() == 0
