@@ -167,8 +167,8 @@ def _figure_10(_context: Context) -> Iterator[Part]:
         ],
         "At a significance of 0.01 a random series fails one time in a hundred, so 18 or more of "
         "20 is a pass. Passing shows no security: the Mersenne Twister passes, and 624 of its "
-        "words predict all the rest. AES with few rounds is broken, and wireveil asks for "
-        "--insecure before it runs fewer than ten.",
+        "words predict all the rest. AES with few rounds is broken, so without --insecure a "
+        "live device refuses fewer than ten, and every other command warns.",
     )
     yield Data(
         "tests",
