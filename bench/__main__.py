@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def _line(result: Result) -> str:
 
 
 def _run(name: str) -> bool:
-    """Prints a benchmark's results and remarks. Returns whether it missed a target."""
+    """Prints a benchmark's results and remarks. Returns whether it failed or missed a target."""
     benchmark, start = import_module(f"bench.{name}"), time.monotonic()
     print(f"{name}: {benchmark.__doc__}", flush=True)
     results = []
@@ -67,6 +68,10 @@ def _run(name: str) -> bool:
         except UnavailableError as error:
             print(f"  skipped: {error}")
             return any(map(_is_missed, results))
+        except Exception:
+            # The whole takes half an hour, which one failure should not waste.
+            print(f"  FAILED:\n{traceback.format_exc()}", flush=True)
+            return True
     if not results:
         sys.exit(f"{name} has no case with the words {' or '.join(SELECTION.phrases)}")
     print(f"  ({time.monotonic() - start:.0f} s)")

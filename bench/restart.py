@@ -21,7 +21,7 @@ from testbed.traffic import Headers, Shape
 
 _PROBE_SECONDS, _TURNS = 0.002, 2
 _IFF_LOWER_UP = 1 << 16
-_PINS, _POOLS = 1_000_000, 200
+_PINS, _POOLS, _SENDINGS = 1_000_000, 200, 5
 
 
 class _Probe:
@@ -77,9 +77,13 @@ def _new_config(path: Path, *more_pools: str) -> Path:
 def _add_pins(network: Network, box: Box, count: int) -> None:
     sender = network.client.packet_socket("uplink", 0)
     frames = Shape([POOLS[4]], {Headers(4, socket.IPPROTO_TCP): 1}, sites=1000).flows(count)
-    for frame in frames.frames():
-        sender.send(frame)
-    wait_until(lambda: box.status()["pins"]["flows"] > 0.99 * count, "the flows were pinned")
+    # The sender can outrun a forwarder that is learning every flow.
+    for _ in range(_SENDINGS):
+        for frame in frames.frames():
+            sender.send(frame)
+        if (status := box.status())["pins"]["flows"] > 0.99 * count:
+            return
+    raise RuntimeError(f"the flows were not pinned: {status}")
 
 
 def _restarts(config: Path, case: str, pins: int = 0) -> Iterator[Result]:
