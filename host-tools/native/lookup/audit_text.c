@@ -1,37 +1,29 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * Hidden endpoints are random, so a branch on a number's length would often be
- * mispredicted. Each number is copied whole from a table instead, and what
- * follows overwrites the excess. */
+ * mispredicted, and a table of their digits would miss the cache. Each number
+ * is written as one word instead, and what follows overwrites the excess. */
 #include "audit_text.h"
 
 #include <arpa/inet.h>
-#include <pthread.h>
-#include <stdio.h>
+#include <endian.h>
 
 #define GROUPS 8
 
-struct spelling {
-    char text[7];
-    uint8_t length;
-};
-
-static struct spelling decimal[UINT16_MAX + 1], hex[UINT16_MAX + 1];
-
-static void
-fill_tables(void)
-{
-    for (unsigned n = 0; n <= UINT16_MAX; n++) {
-        decimal[n].length = (uint8_t)sprintf(decimal[n].text, "%u", n);
-        hex[n].length = (uint8_t)sprintf(hex[n].text, "%x", n);
-    }
-}
-
+/* Up to five decimal digits at once, and at least `fewest`. */
 WV_INLINE char *
-put_number(char *text, struct spelling number)
+put_number(char *text, uint32_t number, uint32_t fewest)
 {
-    memcpy(text, &number, sizeof(number));
-    return text + number.length;
+    uint32_t pairs = number / 100 % 100 | number % 100 << 16;
+    uint32_t tens = pairs * 103 >> 10 & 0x000f000f;
+    uint64_t digits =
+        number / 10000 | (uint64_t)(tens | (pairs - 10 * tens) << 8) << 8;
+    uint32_t zeros =
+        (uint32_t)__builtin_ctzll(digits | 1ull << 8 * (5 - fewest)) / 8;
+
+    digits = htole64((digits | 0x3030303030) >> 8 * zeros);
+    memcpy(text, &digits, sizeof(digits));
+    return text + 5 - zeros;
 }
 
 WV_INLINE char *
@@ -39,10 +31,25 @@ put_ipv4(char *text, uint32_t address)
 {
 #pragma GCC unroll 4
     for (int shift = 24; shift >= 0; shift -= 8) {
-        text = put_number(text, decimal[address >> shift & 0xff]);
+        text = put_number(text, address >> shift & 0xff, 1);
         *text++ = '.';
     }
     return text - 1;
+}
+
+/* Four hexadecimal digits at once. */
+WV_INLINE char *
+put_group(char *text, uint32_t group)
+{
+    const uint32_t each = 0x01010101;
+    uint32_t zeros = (uint32_t)__builtin_clz(group | 1) / 4 - 4;
+    uint32_t bytes = group >> 8 | (group & 0xff) << 16;
+    uint32_t digits = (bytes >> 4 | bytes << 8) & 15 * each;
+
+    digits += '0' * each + ((digits + 6 * each) >> 4 & each) * ('a' - '9' - 1);
+    digits = htole32(digits >> 8 * zeros);
+    memcpy(text, &digits, sizeof(digits));
+    return text + 4 - zeros;
 }
 
 /* The C library decides which of these end in an IPv4 address. */
@@ -75,7 +82,7 @@ put_ipv6(char *text, const uint32_t *word)
 #pragma GCC unroll 8
     for (unsigned i = 0; i < GROUPS; i++) {
         if (i - first >= length)
-            text = put_number(text, hex[groups[i]]);
+            text = put_group(text, groups[i]);
         else if (i != first)
             continue;
         *text++ = ':';
@@ -98,7 +105,7 @@ put_endpoint(char *text, const struct wv_endpoint *endpoint, uint32_t ipv6,
     }
     if (has_port) {
         *text++ = ':';
-        text = put_number(text, decimal[endpoint->word[WV_ENDPOINT_PORT]]);
+        text = put_number(text, endpoint->word[WV_ENDPOINT_PORT], 1);
     }
     *text++ = '"';
     return text;
@@ -111,11 +118,9 @@ put_second(char *text, uint64_t second)
 
     while (unit * 10000 <= second)
         unit *= 10000;
-    text = put_number(text, decimal[second / unit]);
-    /* The 1 of 10,000 keeps the leading zeros of the next four digits. */
+    text = put_number(text, (uint32_t)(second / unit), 1);
     while ((unit /= 10000))
-        text =
-            mempcpy(text, decimal[10000 + second / unit % 10000].text + 1, 4);
+        text = put_number(text, second / unit % 10000, 4);
     return text;
 }
 
@@ -144,10 +149,8 @@ size_t
 wv_audit_text(char *text, const struct wv_columns *columns, size_t first,
               size_t end)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     char *next = text;
 
-    pthread_once(&once, fill_tables);
     for (size_t row = first; row < end; row++)
         next = put_row(next, columns, row);
     return (size_t)(next - text);

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -100,10 +100,17 @@ def last_line(descriptor: int) -> bytes:
     return os.pread(descriptor, end - start, start)
 
 
-def append(path: Path, content: bytes | Callable[[bytes], bytes], *, header: bytes = b"") -> None:
+def append(
+    path: Path,
+    content: bytes | Callable[[bytes], bytes],
+    *,
+    header: bytes = b"",
+    more: Sequence[bytes | memoryview] = (),
+) -> None:
     """Appends lines or, with a `header`, records of the header's size.
 
     A partial one left by a crash is removed first. `content` may be a function of the last line.
+    `more` follows it, and is not copied.
     """
     with naming(path), locked_directory(path.parent) as directory:
         is_new = not os.path.lexists(path)
@@ -121,10 +128,10 @@ def append(path: Path, content: bytes | Callable[[bytes], bytes], *, header: byt
                     log.truncate(whole)
                 except PermissionError:  # `chattr +a`
                     content = b"\n" + content
-            rest = memoryview(content if whole else header + content)
             try:
-                while rest:
-                    rest = rest[log.write(rest) :]
+                for rest in map(memoryview, (content if whole else header + content, *more)):
+                    while rest:
+                        rest = rest[log.write(rest) :]
                 os.fsync(descriptor)
             except OSError:
                 with suppress(OSError):

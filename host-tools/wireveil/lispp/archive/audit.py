@@ -50,18 +50,19 @@ class AuditLog:
     def add(self, columns: Sequence[str], requests: Sequence[Sequence[object]]) -> None:
         """Call it before answering any of the requests."""
         if requests:
-            self._append({"columns": columns, "requests": requests})
+            self._append({"columns": columns}, _ENCODER.encode(requests))
 
     def add_encoded(
         self, shared: Mapping[str, object], columns: Sequence[str], requests: memoryview
     ) -> None:
         """`requests` is JSON already. `shared` has the columns that are the same in them all."""
-        self._append({"shared": shared, "columns": columns, "requests": msgspec.Raw(requests)})
+        self._append({"shared": shared, "columns": columns}, requests)
 
-    def _append(self, fields: Mapping[str, object]) -> None:
+    def _append(self, fields: Mapping[str, object], requests: bytes | memoryview) -> None:
         when = {"format": FORMAT, "time": format_time(int(time.time()))}
+        start = _ENCODER.encode({**when, **self._asker, **fields}).removesuffix(b"}")
         try:
-            append(self._path, _ENCODER.encode_lines([{**when, **self._asker, **fields}]))
+            append(self._path, start + b',"requests":', more=(requests, b"}\n"))
         except OSError as error:
             raise WireveilError(
                 f"cannot write the audit log {self._path} ({error.strerror}), so there is no "
