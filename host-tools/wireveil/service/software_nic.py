@@ -128,7 +128,8 @@ def supervise(
         signals = stack.enter_context(caught_signals())
         predecessor = Predecessor(take_over, wiring.names) if take_over else None
         # Its callbacks come last, since they tell a successor that everything is free.
-        at_last, offloads = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
+        at_last, locked, offloads = (stack.enter_context(ExitStack()) for _ in range(3))
+        lock = None if take_over else locked.enter_context(closing(lock_first_free("soft")))
         ports = [
             prepare_port(name, n, mtu, offloads, bring_up=False, has_vlans=wiring.is_divided(n))
             for n, name in enumerate(wiring.ports)
@@ -147,8 +148,7 @@ def supervise(
 
         # From here until the ports are open, a restart loses traffic.
         states = predecessor.stop() if predecessor else []
-        lock = DeviceLock(take_over) if take_over else lock_first_free("soft")
-        stack.callback(lock.close)
+        lock = lock or locked.enter_context(closing(DeviceLock(str(take_over))))
         links = stack.enter_context(closing(LinkKeeper(ports, pairs, states)))
         links.propagate(keyring.config.link.propagate)
         drain = Drain(wiring.ports[0], links.drain)
