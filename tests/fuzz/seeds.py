@@ -152,7 +152,7 @@ def _paths() -> Iterator[bytes]:
             yield bytes([number]) + b"".join(_burst(frames, inbound & 1, step) for step in steps)
 
 
-def _fragments(peer: esp.Peer, inner: Packet, to: dict[str, Any]) -> Iterator[list[bytes]]:
+def _esp_fragments(peer: esp.Peer, inner: Packet, to: dict[str, Any]) -> Iterator[list[bytes]]:
     """Reversed, duplicated, overlapping, marked CE, too long for the link; and IKE's."""
     parts = esp.in_fragments(peer.seal(inner, 2, **to), 16)
     yield parts[::-1]
@@ -183,7 +183,7 @@ def _esp() -> Iterator[bytes]:
                 inner = esp.incoming(family, src=other, dst=own)
                 to = {"udp": options.get("udp_ports"), "dst": (esp.NEAR, esp.FAR)[side][outer]}
                 bursts.append(_burst([peer.seal(inner, n, **to) for n in (1, 200, 1)], _INBOUND))
-                bursts += (_burst(f, _INBOUND | _HAS_ROOM) for f in _fragments(peer, inner, to))
+                bursts += (_burst(f, _INBOUND | _HAS_ROOM) for f in _esp_fragments(peer, inner, to))
             if family == 4:
                 ip_options = [IPOption_RR(routers=["0.0.0.0"]), IPOption_Router_Alert()]
                 long = esp.outgoing(

@@ -226,6 +226,12 @@ def test_each_link_goes_down_and_comes_back(lab):
         )
 
 
+def _has_pages(path):
+    with suppress(FileNotFoundError):
+        return path.stat().st_size > 0
+    return False
+
+
 def test_the_disk_fills(lab):
     west, tunnels = lab.boxes["west"], lab.stored / "tunnels"
     sides = (site(name, networks=[f"10.{n}.9.0/24"]) for n, name in enumerate(OTHER, 1))
@@ -234,7 +240,13 @@ def test_the_disk_fills(lab):
         seen = sightings_at_west(lab)
         # Its last page may have room.
         (lab.stored / "west.audit.jsonl").unlink(missing_ok=True)
-        with filled(lab.stored):
+        with filled(lab.stored) as top_up:
+            # A record of pins that cannot grow is removed, which would make room at any moment.
+            while records := [path for path in lab.stored.rglob("*.flows*") if _has_pages(path)]:
+                for path in records:
+                    path.unlink(missing_ok=True)
+                top_up()
+            top_up()
             wait_for_line(west, "cannot log the pins")
             config = lab.change_configuration("west")
             config.write_text(config.read_text() + "\n# with no room")

@@ -1,7 +1,7 @@
 """A small disk of our own, to fill."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -27,7 +27,12 @@ def filled(disk, leaving=0):
         with pytest.raises(OSError, match="No space"):
             filler.write(bytes(4096))
         filler.truncate(size - leaving)
+
+    def top_up():
+        with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+            filler.write(bytes(16 << 20))
+
     try:
-        yield
+        yield top_up
     finally:
         (disk / "filler").unlink()

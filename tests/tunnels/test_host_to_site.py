@@ -47,6 +47,7 @@ class Home:
             f"address add {ENDPOINTS['east'][4]}/28 dev uplink",
             f"address add {ENDPOINTS['east'][6]}/64 dev uplink",
             "address add 198.18.0.2/30 dev control",
+            f"route add blackhole {DEAD_CONTROLLER}",
             f"route add default via {ENDPOINTS['west'][4]}",
         )
         sites.wire.ip("address add 198.18.0.1/30 dev control", "route add default via 198.18.0.2")
