@@ -1,5 +1,6 @@
 """200 sites in memory on three members of etcd, with mutual TLS; the peer is what is allowed."""
 
+import logging
 import multiprocessing
 import os
 import shutil
@@ -26,7 +27,8 @@ from wireveil.keys.seed import Seed
 SITES, STAGING_SECONDS, CHANGES_PER_SECOND = 200, 5, 10
 # Changes are offered faster than the target, so that the rate measured is not merely the offer.
 _OFFERED_PER_SECOND, _CHANGES = 15, 120
-_SITES_PER_PROCESS = 50
+# With more, their threads spend the time on Python's lock, which real sites do not share.
+_SITES_PER_PROCESS = 10
 # Their hundreds of threads would otherwise starve etcd of the CPU, and it would lose its leader.
 _SITES_NICENESS = 10
 # Less than the usual ten seconds of learning, so the sites switch twice as often.
@@ -49,6 +51,7 @@ prefix = "2001:db8::/40"
 def _host(configs: Sequence[Path], parent: Connection) -> None:
     """Runs some sites until told to stop, and then says how long each one's list in force is."""
     os.nice(_SITES_NICENESS)
+    logging.disable()  # Each would say that it is late; the figures say by how much.
     sites = [InMemorySite(config) for config in configs]
     parent.recv()
     parent.send([len(site.key_manager.keyring.config.lists["out"]) for site in sites])
@@ -84,7 +87,7 @@ def _await_version(store: Store, number: int) -> None:
     """A slow machine must show in the figures, and not end the run."""
 
     def is_in_force() -> bool:
-        time.sleep(0.2)
+        time.sleep(0.5)
         with suppress(EtcdError):
             return sum(report.version >= number for report in store.reports().values()) == SITES
         return False

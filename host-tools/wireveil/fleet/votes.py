@@ -50,6 +50,11 @@ def _refusal(vote: Vote, asked: float, answered: float) -> str | None:
     return vote.refusal
 
 
+def _pause(boxes: int) -> None:
+    """Each poll reads every box's report, and etcd has their votes to write meanwhile."""
+    time.sleep(_POLL_SECONDS * (1 + boxes / 50))
+
+
 def gather(store: Store, proposal: int, asked: float, patience: float) -> Staged:
     """Raises unless every site that is still live has agreed."""
     votes: dict[str, Vote] = {}
@@ -65,7 +70,7 @@ def gather(store: Store, proposal: int, asked: float, patience: float) -> Staged
                     deadline = min(deadline, time.monotonic() + _AFTER_REFUSAL_SECONDS)
         if not (silent := live - votes.keys()) or time.monotonic() > deadline:
             break
-        time.sleep(_POLL_SECONDS)
+        _pause(len(live))
     if refusals:
         raise InputError(
             "\n  ".join(["it is refused, so no site switches:", *by_text(refusals.items())])
@@ -88,7 +93,7 @@ def _lacking(
         left -= {box for box, report in reports.items() if has(report)}
         if not left or time.monotonic() > deadline:
             return {box: reports.get(box) for box in left}
-        time.sleep(_POLL_SECONDS * (1 + len(reports) / 100))
+        _pause(len(reports))
 
 
 def confirm(store: Store, version: Version, boxes: Collection[str], *, in_force: bool) -> None:
