@@ -10,13 +10,27 @@ from bench.reproduce.live.experiment import Case, Design, Sweep
 from bench.reproduce.live.points import as_data, colours, draw, summary_claim
 from bench.reproduce.live.udp import UdpTest
 from bench.reproduce.papers import LISPP
-from bench.reproduce.parts import Context, Data, Gap, Item, Part, Plot, if_available
+from bench.reproduce.parts import (
+    Comparison,
+    Context,
+    Data,
+    Gap,
+    Item,
+    Part,
+    Plot,
+    Row,
+    Source,
+    if_available,
+    measured_row,
+)
 from bench.reproduce.verdicts import between
 from wireveil.card_tools.profile.estimate import Doubt, Estimate
 from wireveil.common.errors import InputError
 from wireveil.lispp.profile import Experiment
 
 _SAME = 0.9, 1.1
+_PAPER = "the same rate"
+_WORST = "For each design and family, this is the prefix whose rate is furthest from the first's."
 
 
 def _swept(sweeps: Iterable[Sweep]) -> list[Case]:
@@ -64,10 +78,9 @@ def _modelled(context: Context) -> Iterator[Part]:
             cases = sorted(lines[design, family], key=lambda case: case.network.prefixlen)
             lengths, look = [c.network.prefixlen for c in cases], ("o-", colour_of[str(design)])
             rates = [cards[case].doubt(Estimate.mpps) for case in cases]
-            plots.ranged_line(rate, lengths, rates, *look, str(design))
-            plots.ranged_line(
-                latency, lengths, [delay(cards[c]) for c in cases], *look, str(design)
-            )
+            label = f"{design}: IPv{family}, modelled"
+            plots.ranged_line(rate, lengths, rates, *look, label)
+            plots.ranged_line(latency, lengths, [delay(cards[c]) for c in cases], *look, label)
         for axes in rate, latency:
             axes.set_xticks([c.network.prefixlen for c in cards if c.network.version == family])
         yield Plot(
@@ -75,11 +88,16 @@ def _modelled(context: Context) -> Iterator[Part]:
             f"IPv{family} on the modelled card, with no link to limit it. Where round tables "
             "serve, a shorter prefix has larger ones, which must lie in slower memory.",
         )
+    rows = []
     for (design, family), (first, *others) in lines.items():
         if ratios := {case: _modelled_ratio(cards[case], cards[first]) for case in others}:
             worst = max(ratios, key=lambda case: abs(ratios[case].likely - 1))
             finding = _finding(design, family, "modelled")
             yield between(finding, ratios[worst], *_SAME, what=_ratio(worst, first))
+            least, likely, most = ratios[worst]
+            quantity = f"{design}: {_ratio(worst, first)}"
+            rows.append(Row(quantity, "times", _PAPER, likely, Source.MODELLED, span=(least, most)))
+    yield Comparison("On the modelled card", rows, _WORST)
     yield Data(
         "modelled",
         ["design", "prefix", "least_mpps", "mpps", "most_mpps", "least_us", "added_us", "most_us"],
@@ -109,6 +127,7 @@ def _live(context: Context) -> Iterator[Part]:
         draw(points, "prefix length", speed.LABELS),
         f"Frames of {size:,} bytes through {test.device.name}. {speed.method(test)}",
     )
+    rows = []
     for (design, family), (first, *others) in _lines(found).items():
         if ratios := {c: precision.ratio(found[c].mpps, found[first].mpps) for c in others}:
             worst = max(ratios, key=lambda case: abs(ratios[case].median - 1))
@@ -119,6 +138,9 @@ def _live(context: Context) -> Iterator[Part]:
                 *_SAME,
                 is_senders=found[first].is_senders and found[worst].is_senders,
             )
+            row = measured_row(f"{design}: {_ratio(worst, first)}", "times", _PAPER, ratios[worst])
+            rows.append(row._replace(source=test.device.source))
+    yield Comparison(f"Through {test.device.name}", rows, _WORST)
     yield as_data("live", "family", "prefix_length", points)
     yield from test.records()
 
