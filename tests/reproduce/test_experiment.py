@@ -18,7 +18,7 @@ def test_a_file_from_windows_changes_only_its_own_keys(tmp_path):
 
 
 def test_the_options_override_the_file():
-    experiment = load_experiment().with_engine("t-table").lasting(18)
+    experiment = load_experiment().with_engine("t-table").lasting(42)
     assert (experiment.trial_seconds, experiment.tcp_seconds) == (2, 4)
     cases = [*experiment.cases, *(case for sweep in experiment.sweeps for case in sweep.cases)]
     assert {str(case.design) for case in cases} == {"t-table, per-flow"}

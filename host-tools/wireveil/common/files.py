@@ -129,7 +129,8 @@ def append(
                 except PermissionError:  # `chattr +a`
                     content = b"\n" + content
             try:
-                for rest in map(memoryview, (content if whole else header + content, *more)):
+                for part in (content if whole else header + content, *more):
+                    rest = memoryview(part)
                     while rest:
                         rest = rest[log.write(rest) :]
                 os.fsync(descriptor)
