@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wireveil.common.errors import InputError, WireveilError, in_words
+from wireveil.common.files import file_stamp
 from wireveil.config.fleet import NoVersionError
 from wireveil.config.fleet_copy import Copy, refuse_shared_keys
 from wireveil.config.load import parse_version
@@ -169,9 +170,9 @@ class Follower:
             self._closed.wait(_RETRY_SECONDS)
         self._hang_up()
 
-    def _certificate_stamp(self) -> int:
+    def _certificate_stamp(self) -> object:
         name = self._config.fleet and self._config.fleet.certificate
-        return self._config.file(name).stat().st_ctime_ns if name else 0
+        return file_stamp(self._config.file(name)) if name else None
 
     def _read(self, store: Store) -> None:
         # No watch tells of a lease that ended while etcd was out of reach.
