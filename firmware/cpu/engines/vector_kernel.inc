@@ -32,8 +32,8 @@ from_keys(const struct group *group, size_t v, size_t offset)
     return JOIN(parts);
 }
 
-/* The same for the 16 bytes after them too, which four lanes can share the
- * loads for. */
+/* from_keys() at `offset` and at `offset` + 16. With AVX-512, one 32-byte load
+ * from each lane serves both. */
 KERNEL void
 pair_from_keys(vector *first, vector *second, const struct group *group,
                size_t v, size_t offset)
