@@ -3,9 +3,11 @@
 import ctypes
 import itertools
 import os
+import re
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -16,6 +18,7 @@ Argument = str | int | Path
 
 _CLONE_NEWNET = 0x40000000
 _ALL_ETHERTYPES, _SO_RCVBUFFORCE = 3, 33
+_ADDS_IPV6 = re.compile(r"address (?:add|replace) (\w*:[\w:]+)")
 _serial = itertools.count()
 
 
@@ -68,8 +71,19 @@ class Namespace(ExitStack):
         self.ip("link set lo up")
 
     def ip(self, *commands: str) -> None:
+        """An address that a command adds can be used as soon as this returns."""
         for command in commands:
-            _run("ip", "-n", self.name, *command.split())
+            added = _ADDS_IPV6.match(command)
+            _run("ip", "-n", self.name, *command.split(), *(["nodad"] if added else []))
+            if added:
+                self._await_local_route(added[1])
+
+    def _await_local_route(self, address: str) -> None:
+        """The kernel finishes adding an IPv6 address in a work queue, even without DAD."""
+        deadline = time.monotonic() + 30
+        while not _run("ip", "-n", self.name, "-6", "route", "show", "table", "local", address):
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"{address} did not become an address of {self.name}")
 
     def sysctl(self, settings: dict[str, int]) -> None:
         with self.entered():

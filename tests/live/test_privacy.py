@@ -27,9 +27,9 @@ def browse(family, hosts=4, visits=8):
             clients.append(client := stack.enter_context(Namespace("client")))
             address = f"198.51.100.{number}" if family == 4 else f"2001:db8:1:{number}00::1"
             cable(client, "uplink", server, f"line{number}")
-            server.ip(f"address add fe80::1/64 dev line{number} nodad")
+            server.ip(f"address add fe80::1/64 dev line{number}")
             server.ip(f"route add {address} via inet6 fe80::2 dev line{number}")
-            client.ip("address add fe80::2/64 dev uplink nodad", f"address add {address} dev lo")
+            client.ip("address add fe80::2/64 dev uplink", f"address add {address} dev lo")
             client.ip(f"-{family} route add default via inet6 fe80::1 dev uplink src {address}")
             taps.append(server.packet_socket(f"line{number}"))
             taps[-1].setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
