@@ -6,6 +6,7 @@ from tests.rotation.wire import END, Wire
 from tests.support.site import Site
 from wireveil.common.errors import WireveilError
 from wireveil.lispp.pin_stream import Reader
+from wireveil.lispp.pin_table import RECORD_BYTES
 from wireveil.service.pin_receiver import PinReceiver
 
 
@@ -15,11 +16,14 @@ class Stream:
         self.receiver = PinReceiver(target.key_manager, *reversed(names))
         self.feed, self._frame = self._copies.open_feed(), io.BytesIO()
         self._reader = Reader(lambda size: self._frame.read(size))
+        self.pins_sent = 0
 
     def step(self):
         """One frame. Returns why a failover is not safe, or raises the refusal."""
-        self._frame = io.BytesIO(self._copies.next_frame(self.feed))
-        return self.receiver.take(self._reader.next())
+        self._frame = io.BytesIO(self._copies.next_frame(self.feed, self.receiver.wanted))
+        batch = self._reader.next()
+        self.pins_sent += len(batch.records) // RECORD_BYTES
+        return self.receiver.take(batch)
 
     def drain(self):
         problem = self.step()

@@ -113,6 +113,40 @@ def test_of_two_pins_for_one_endpoint_the_later_wins_once_the_other_is_quiet(pai
     assert reveal(pair.sites["east"], taken, END + 33, remote()) == [text(second)]
 
 
+def test_pins_that_no_peer_was_told_of_cross_once(pair_with):
+    pair, ends = pair_with(SMALL_POOL, top=ALWAYS), subscribers(100)
+    pair.cut()
+    pair.east.across(ends)
+    pair.advance(END - 4)
+    stream = Stream(pair.east, pair.west, ("east", "west"))
+    for now in (END - 3, END - 2):
+        assert not stream.drain()
+        pair.advance(now)
+    assert stream.pins_sent == pair.west.pins["flows"] == len(ends)
+
+
+def test_a_contested_pin_is_sent_again_alone_until_it_is_settled(pair_with):
+    pair, (first, second) = pair_with(SMALL_POOL, mapping="paired", top=ALWAYS), colliding_pair()
+    pair.cut()
+    taken, _ = pair.east.across([first, (CROWDED[0][0], 1025)])
+    pair.rotate(END)
+    pair.west.out(second)
+    stream = Stream(pair.east, pair.west, ("east", "west"))
+    stream.drain()
+    for now in range(END + 2, END + 8):
+        # By turns, each box's flow has the later packet.
+        assert (pair.east.out(first) if now % 2 else pair.west.out(second)) == taken
+        before = stream.pins_sent
+        assert "different busy flows" in stream.drain()
+        assert (stream.pins_sent - before, stream.receiver.loss) == (1, None)
+        pair.advance(now)
+    for now in range(END + 8, END + 22):
+        pair.east.out(first)
+        pair.advance(now)
+        problem = stream.drain()
+    assert (problem, pair.west.back(taken)) == (None, first)
+
+
 def test_pins_that_arrive_while_a_worker_adds_others_leave_the_mapping_one_to_one(pair_with):
     pair, ends = pair_with(SMALL_POOL, top=ALWAYS), subscribers(12_000)
     pair.cut()
@@ -186,6 +220,16 @@ def test_a_failover_is_not_safe_without_room_or_with_another_time(pair_with):
     assert pair.exchange()[0] == "east and west have the keys of different epochs"
     pair.east.advance(END + 16)
     assert pair.exchange()[0] == "the clocks of east and west differ by over 5 seconds"
+
+
+def test_a_box_without_room_for_many_pins_wants_a_new_stream(pair_with):
+    pair = pair_with(SMALL_POOL)
+    pair.cut()
+    pair.west.apply(pair.sites["west"].configure(SMALL_POOL, top="[pins]\nflows = 64\n"), END - 5)
+    pair.east.across(subscribers(1000))
+    stream = Stream(pair.east, pair.west, ("east", "west"))
+    assert "no room" in stream.drain()
+    assert (stream.receiver.wanted, "no room" in stream.receiver.loss) == ([], True)
 
 
 def test_a_delayed_frame_is_not_blamed_on_the_clocks(pair_with):

@@ -114,6 +114,16 @@ def test_all_at_first_then_changes_and_again_after_an_absence(lab, caplog):
     assert "a failover with west is not safe: cannot reach" in caplog.text
 
 
+def test_the_few_pins_that_found_no_room_are_asked_for_until_they_do(lab, site):
+    east, ends = lab.start("east"), subscribers(100)
+    east.across(ends)
+    west = lab.start("west", Wire(site.configure(SMALL_POOL, top="[pins]\nper_subscriber = 4\n")))
+    lab.wait_for_problem("west", "west has no room")
+    west.apply(site.configure(SMALL_POOL), END - 5)
+    lab.wait_until_safe()
+    assert west.pins["flows"] == len(ends)
+
+
 def test_strangers_are_refused_by_name_and_change_nothing(lab, tmp_path):
     east = lab.start("east")
     east.out(OLD)

@@ -143,6 +143,14 @@ merge(struct importer *importer, const struct arrival *arrival, uint32_t at)
         note_as_told(importer, arrival, at);
 }
 
+static void
+refuse(struct wv_pin_import *job, const struct arrival *arrival,
+       uint64_t *cause)
+{
+    job->refused[job->without_room + job->conflicts] = arrival->record->entry;
+    ++*cause;
+}
+
 /* Other pins, at `rivals`, have one or both of its ends. The pin with the
  * latest packet wins, so two boxes choose the same one. */
 static void
@@ -158,15 +166,20 @@ contend(struct importer *importer, const struct arrival *arrival,
         if (!rivals[side])
             continue;
         used = wv_pin_word(&importer->worker, rivals[side] + WV_PIN_AT_USED);
-        if (lead_over(arrival, used) < 0)
-            return; /* The source gives way once it hears of the rival. */
+        if (lead_over(arrival, used) < 0) {
+            if (wv_pin_silence(arrival->pin.used, control->second) >=
+                BUSY_SECONDS)
+                return; /* The source gives way once it hears of the rival. */
+            /* Of two busy flows, each may seem the later at its own box. */
+            is_blocked = true;
+        }
         is_blocked |=
             wv_pin_life(control, arrival->pin.service, used) == WV_PIN_AWAKE &&
             (!lead_over(arrival, used) ||
              wv_pin_silence(used, control->second) < BUSY_SECONDS);
     }
     if (is_blocked) {
-        importer->job->conflicts++;
+        refuse(importer->job, arrival, &importer->job->conflicts);
         return;
     }
     for (size_t side = 0; side < 2; side++) {
@@ -213,7 +226,7 @@ place(struct importer *importer, const struct arrival *arrival)
     else if (at)
         note_as_told(importer, arrival, at);
     else
-        importer->job->without_room++;
+        refuse(importer->job, arrival, &importer->job->without_room);
     importer->job->added += at != 0;
     return at;
 }

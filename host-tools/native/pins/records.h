@@ -67,6 +67,9 @@ struct wv_pin_import {
     /* With room for every record of a call: those that must wait until a sweep
      * has ended the pins in their way. */
     struct wv_pin_record *waiting;
+    /* With as much room: the `entry` of each record that is counted in
+     * `without_room` or `conflicts`. */
+    uint32_t *refused;
 
     /* Results, which add up over calls. */
     uint64_t added, unlogged, overriding;

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from weakref import WeakSet
@@ -21,7 +22,6 @@ class PinCopies:
         self._clock = clock
         self.terms = Terms()
         self.failures = 0
-        self.has_peers = False  # If so, a first pass is not followed by the same pins as news.
         self.tables = 0  # Goes up when the table is replaced, or its clock means another time.
         self._table: PinTable | None = None
         self._zero = 0
@@ -57,30 +57,39 @@ class PinCopies:
 
     def open_feed(self) -> Feed:
         """It gets the changes for as long as the caller keeps it."""
+        # Its first pass will have all that has changed so far, which must not follow it as news.
+        self._collect(Audience.PEERS, self._feeds)
         self._feeds.add(feed := Feed())
         return feed
 
-    def next_frame(self, feed: Feed) -> bytes:
+    def next_frame(self, feed: Feed, again: Sequence[int] = ()) -> bytes:
+        """`again` are entries that the reader could not take, and wants as they are now."""
         second = int(self._clock.now())
         if not (table := self._table):
             return feed.frame(self.terms, second, 0, lambda _: b"")
         export = partial(table.export, now=self._zero + table.control.second)
-        return feed.frame(self.terms, second, table.entries_used(), export)
+        used = table.entries_used()
+        if records := b"".join(export(range(n, n + 1)) for n in again if 0 <= n < used):
+            feed.add(records, table.control.capacity)
+        return feed.frame(self.terms, second, used, export)
 
     def collect(self) -> None:
         """Finds what has changed in the table, and queues it for every copy."""
-        if not ((table := self._table) and self._file):
+        if self._table and self._file:
+            self._collect(Audience.RECORD, [self._file.feed])
+            if self._feeds:
+                self._collect(Audience.PEERS, self._feeds)
+            self._is_due = True  # Even with no change: the record says how long it was true.
+
+    def _collect(self, audience: Audience, feeds: Iterable[Feed]) -> None:
+        if not (table := self._table):
             return
         used, now = table.entries_used(), self._zero + table.control.second
-        audiences = {Audience.RECORD: [self._file.feed], Audience.PEERS: list(self._feeds)}
         for first in range(0, used, FRAME_ENTRIES):
             entries = range(first, min(first + FRAME_ENTRIES, used))
-            for audience, feeds in audiences.items():
-                is_wanted = feeds or self.has_peers
-                if is_wanted and (changes := table.export(entries, now, audience)):
-                    for feed in feeds:
-                        feed.add(changes, table.control.capacity)
-        self._is_due = True  # Even with no change: the record says how long it was true.
+            if changes := table.export(entries, now, audience):
+                for feed in feeds:
+                    feed.add(changes, table.control.capacity)
 
     def save(self) -> float:
         """Writes a frame if one is due. Returns the seconds until it must be called again."""

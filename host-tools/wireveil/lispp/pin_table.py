@@ -99,6 +99,7 @@ class Imported(NamedTuple):
     without_room: int
     conflicts: int
     waiting: bytes
+    refused: list[int]
 
 
 def _read_control(memory: Memory) -> PinControl:
@@ -280,10 +281,12 @@ class PinTable:
         waiting = _uncleared("struct wv_pin_record[]", count)
         job = ffi.new("struct wv_pin_import *", fields)
         job.device, job.marks, job.waiting = self._memory.address, pointer(self._marks), waiting
-        job.told = self._told[Audience.PEERS]
+        refused = _uncleared("uint32_t[]", count)
+        job.told, job.refused = self._told[Audience.PEERS], refused
         size = RECORD_BYTES * lib.wv_pin_import(job, pointer(records), count)
         counts = job.added, job.unlogged, job.overriding, job.without_room, job.conflicts
-        return Imported(*counts, bytes(ffi.buffer(waiting, size)))
+        entries = ffi.unpack(refused, job.without_room + job.conflicts)
+        return Imported(*counts, bytes(ffi.buffer(waiting, size)), entries)
 
     def _set_closing(self, word: int) -> None:
         self._memory.write(_SYMBOL, 4 * PIN_CLOSING_AT, bytearray(word.to_bytes(8, "little")))

@@ -37,7 +37,7 @@ _PAUSE_SECONDS = 0.2  # between frames, once a peer has everything
 _FRAME_SECONDS = 0.1
 _REACH_SECONDS = 2
 _RETRY_SECONDS = 1
-# A copy that lacks pins is fetched again after the first, and less often if that does not help.
+# A copy that lacks many pins is fetched again after the first, and less often if that fails.
 _RESYNC_SECONDS, _MOST_RESYNC_SECONDS = 2, 60
 _MOST_START_SECONDS = 30
 _MOST_LINE = 8192
@@ -84,6 +84,7 @@ class _Errands:
 class _Answer(msgspec.Struct):
     problem: str | None  # why the copy is not complete
     is_in_service: bool = False  # Its box is not drained, and has its links.
+    again: list[int] = []  # the entries whose pins it could not take
 
 
 def _say(connection: ssl.SSLSocket, answer: _Answer) -> None:
@@ -117,7 +118,7 @@ class Peers:
 
     def start(self, key_manager: KeyManager, stack: ExitStack) -> None:
         self._key_manager, self._started_at = key_manager, time.monotonic()
-        key_manager.pinning.copies.has_peers, self._errands = True, _Errands()
+        self._errands = _Errands()
         stack.callback(self._errands.close)
         stack.enter_context(
             Listener(self._table.listen, self._credentials, [Role.SITE], self._serve, self._refused)
@@ -171,16 +172,16 @@ class Peers:
     def _send(self, connection: ssl.SSLSocket, peer: Identity) -> Iterator[_Answer]:
         """Yields the peer's answer to each frame."""
         copies, ask = self._key_manager.pinning.copies, self._errands.ask
-        feed = ask(copies.open_feed)
+        feed, answer = ask(copies.open_feed), _Answer(None)
         connection.sendall(MAGIC)
         with connection.makefile("rb") as answers:
             while True:
                 started = time.monotonic()
                 self._credentials.recheck(peer)
-                connection.sendall(ask(partial(copies.next_frame, feed)))
-                if not (answer := answers.readline(_MOST_LINE)):
+                connection.sendall(ask(partial(copies.next_frame, feed, answer.again)))
+                if not (line := answers.readline(_MOST_LINE)):
                     return
-                yield msgspec.json.decode(answer, type=_Answer)
+                yield (answer := msgspec.json.decode(line, type=_Answer))
                 pause = _PAUSE_SECONDS if feed.is_whole else _FRAME_SECONDS
                 self._errands.closed.wait(started + pause - time.monotonic())
 
@@ -239,7 +240,7 @@ class Peers:
                     _say(connection, _Answer(str(error)))
                     raise
                 self._theirs[peer.name] = _Report(problem, time.monotonic())
-                _say(connection, _Answer(problem, self._is_in_service))
+                _say(connection, _Answer(problem, self._is_in_service, receiver.wanted))
                 if receiver.was_whole:
                     awaited.discard(peer.name)
                     if receiver.loss:

@@ -7,6 +7,8 @@ from wireveil.service.key_manager import KeyManager
 
 # A peer sends a frame several times a second, so this much delay or skew is a fault.
 LATE_SECONDS = 5
+# With more pins than this that it cannot take, it needs a new stream.
+_MOST_WANTED = 512
 
 
 def _in_step(one: Epoch | None, other: Epoch | None, now: float) -> bool:
@@ -28,6 +30,11 @@ class PinReceiver:
         self._whole_at: float | None = None
         # Why pins are missing that only a new stream would bring.
         self.loss: str | None = None
+        # The peer's entries that could not be taken, and why. They are asked for again whenever
+        # the stream is whole, and are missing at least until it next is.
+        self._refused: set[int] = set()
+        self._refusal: str | None = None
+        self.wanted: list[int] = []
 
     @property
     def was_whole(self) -> bool:
@@ -41,7 +48,11 @@ class PinReceiver:
             pinning.expect_pins_in(theirs.former)
             manager.watch(pinning.coming)
         if batch.records:
-            self.loss = self._adopt(batch) or self.loss
+            self._adopt(batch)
+        self.wanted = []
+        if batch.is_whole:
+            self.wanted, self._refused = sorted(self._refused), set()
+            self._refusal = self._refusal if self.wanted else None
         now = manager.clock.now()
         self._whole_at = now if batch.is_whole else self._whole_at
         if abs(now - batch.second) > LATE_SECONDS:
@@ -52,7 +63,7 @@ class PinReceiver:
         if not _in_step(theirs.ages.epoch, pinning.copies.terms.ages.epoch, now):
             return self.loss or f"{self._both} have the keys of different epochs"
         is_recent = self._whole_at is not None and now - self._whole_at <= LATE_SECONDS
-        return self.loss or (None if is_recent else self._incomplete())
+        return self.loss or self._refusal or (None if is_recent else self._incomplete())
 
     def _untimely(self, second: int, now: float) -> str:
         """A frame that was made during the silence before it was delayed, by a cut or a stall."""
@@ -73,18 +84,21 @@ class PinReceiver:
         if ours.has_pins != theirs.has_pins:
             raise WireveilError(f"{self._peer if ours.has_pins else self._own} keeps no pins")
 
-    def _adopt(self, batch: Batch) -> str | None:
+    def _adopt(self, batch: Batch) -> None:
         imported = self._pinning.adopt(self._key_manager.keyring, batch)
         if imported is None:
-            return self._incomplete()
+            self.loss = self._incomplete()
+            return
         if imported.without_room:
-            return (
+            self._refusal = (
                 f"{self._own} has no room for the pins of {self._peer}; raise its pins.flows or "
                 "pins.per_subscriber"
             )
-        if imported.conflicts:
-            return f"{self._both} have pinned different busy flows to the same endpoints"
-        return None
+        elif imported.conflicts:
+            self._refusal = f"{self._both} have pinned different busy flows to the same endpoints"
+        self._refused.update(imported.refused)
+        if len(self._refused) > _MOST_WANTED:
+            self.loss, self._refused = self._refusal, set()
 
     def end(self) -> None:
         if self._heard_at is not None:
