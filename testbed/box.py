@@ -118,7 +118,7 @@ class Box(Service):
 
     @property
     def socket(self) -> Path:
-        """For `request`. `find_device` would ask every `run`, and wait on one that is paused."""
+        """For `request`."""
         return own_directory() / f"{re.findall(r'(soft:[0-9]+) is running', self.log)[0]}.sock"
 
     def restart(self) -> None:

@@ -1,6 +1,7 @@
 """How `apply` and `status` reach a running `wireveil run`: a line of JSON each way.
 
-Each device has a Unix socket in a directory that only its user can enter.
+Each device has a Unix socket in a directory that only its user can enter. A link beside it names
+its configuration, so that finding one device waits for no other.
 
     apply      Reads the files again, and is answered once they are in force. With `"wait": false`
                it is answered once the change is accepted, and a burst of such requests shares one
@@ -11,6 +12,7 @@ Each device has a Unix socket in a directory that only its user can enter.
     status, identify, drain, undrain
 """
 
+import errno
 import json
 import logging
 import socket
@@ -67,15 +69,31 @@ def _reply(client: socket.socket, produce: Callable[[], Message | Future[Message
         client.sendall(json.dumps(reply).encode() + b"\n")
 
 
+def _config_link(device: Path) -> Path:
+    return device.with_suffix(".config")
+
+
 class ControlServer:
     """The caller holds the device's lock, so any existing socket is stale."""
 
     def __init__(self, name: str) -> None:
         self.path = own_directory() / f"{name}.sock"
-        self.path.unlink(missing_ok=True)
+        self._remove_files()
+        self._config: str | None = None
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.bind(str(self.path))
         self.path.chmod(0o600)
+
+    def _remove_files(self) -> None:
+        self.path.unlink(missing_ok=True)
+        _config_link(self.path).unlink(missing_ok=True)
+
+    def announce(self, config: str) -> None:
+        if config != self._config:
+            self._config, link = config, _config_link(self.path)
+            with suppress(OSError):  # Without the link, it is asked.
+                link.unlink(missing_ok=True)
+                link.symlink_to(config)
 
     def listen(self) -> None:
         self.socket.listen()
@@ -91,7 +109,7 @@ class ControlServer:
             _reply(client, lambda: handle(_parse(line)))
 
     def close(self) -> None:
-        self.path.unlink(missing_ok=True)
+        self._remove_files()
         self.socket.close()
 
 
@@ -104,13 +122,26 @@ def request(device: Path, command: str, patience: float = 0, **arguments: str | 
         raise WireveilError(f"{device.stem} does not answer; is `wireveil run` running?") from None
 
 
+def _is_listening(device: Path) -> bool:
+    """The kernel answers this, however busy the server is. EAGAIN means that its queue is full."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as probe:
+        return probe.connect_ex(str(device)) in (0, errno.EAGAIN)
+
+
+def _config_of(device: Path) -> str:
+    try:
+        return str(_config_link(device).readlink())
+    except OSError:  # An earlier release makes no link.
+        return str(request(device, "identify")["config"])
+
+
 def _running() -> dict[Path, str]:
     """Each device's socket, with its configuration file."""
     devices = {}
     for directory in runtime_directories():
-        for path in sorted(directory.glob("*.sock")):
+        for path in filter(_is_listening, sorted(directory.glob("*.sock"))):
             with suppress(WireveilError):
-                devices[path] = request(path, "identify")["config"]
+                devices[path] = _config_of(path)
     return devices
 
 

@@ -64,6 +64,7 @@ class Supervisor:
         stack.callback(self._server.close)
         for part in device.key_manager.parts.values():
             part.serve(stack)
+        self._announce_config()
         self._server.listen()
 
     def handle(self, message: Message) -> Message | Future[Message]:
@@ -106,8 +107,12 @@ class Supervisor:
         return self.status()
 
     def _identity(self) -> Message:
-        config = absolute(self._device.key_manager.keyring.config.path)
-        return {"device": self._name, "config": config}
+        return {"device": self._name, "config": self._announce_config()}
+
+    def _announce_config(self) -> str:
+        """`apply` may have put another file in force."""
+        self._server.announce(config := absolute(self._device.key_manager.keyring.config.path))
+        return config
 
     def status(self) -> Message:
         own: Message = {"metrics": self._metrics_url, "reload_error": self._reloads.error}
@@ -140,6 +145,7 @@ class Supervisor:
         while not (device.succession and device.succession.is_due):
             notify_systemd("WATCHDOG=1")
             timeout = min(self._reloads.tick(), device.tick(), self._fleet.tick())
+            self._announce_config()
             watched = [signals.fileno(), requests, *device.watched, *self._fleet.watched]
             ready, _, _ = select.select(watched, [], [], timeout)
             if signals.fileno() in ready:
