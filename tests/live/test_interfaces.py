@@ -1,5 +1,6 @@
 """What the box's own kernel does with its ports."""
 
+import json
 from contextlib import suppress
 
 import pytest
@@ -41,6 +42,25 @@ def test_a_kernel_that_forwards_passes_nothing_once_the_nic_has_ended(site, netw
     assert families_that_arrive(network) == [4, 6]
     assert Box(network.wire, site.config).stop() == 0
     assert families_that_arrive(network) == []
+
+
+def promiscuity(network):
+    """For each port: whether its own flag is set, and how many want the mode."""
+    links = json.loads(network.wire.run("ip", "-json", "-details", "link"))
+    found = {link["ifname"]: ("PROMISC" in link["flags"], link["promiscuity"]) for link in links}
+    return found["inside"], found["outside"]
+
+
+@pytest.mark.parametrize("end", [Box.stop, Box.crash])
+def test_af_xdp_leaves_promiscuous_mode_as_it_was(site, network, end):
+    network.wire.ip("link set outside promisc on")
+    box = Box(network.wire, site.config)
+    if end is Box.stop:
+        box.restart()
+    assert [port["driver"] for port in box.status()["ports"]] == ["net_af_xdp"] * 2
+    assert promiscuity(network) == ((False, 1), (True, 2))
+    end(box)
+    wait_until(lambda: promiscuity(network) == ((False, 0), (True, 1)), "the mode was put back")
 
 
 @pytest.mark.parametrize("mtu", [1500, 9000], ids=["af_xdp", "libpcap"])

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,7 +63,7 @@ class NicProcess:
     ) -> None:
         """Starts DPDK, which is slow. No port but a PCI device is touched until `open_ports`."""
         self._title, self._has_ports = program.title, False
-        self._asking = threading.Lock()
+        self._asking, self._promiscuity = threading.Lock(), ExitStack()
         self._unchecked = list(ports)
         self._devices = [port.choices[0].device for port in ports]
         # DPDK's drivers are talkative even when all is well, so this is shown only on failure.
@@ -94,10 +94,12 @@ class NicProcess:
 
     def open_ports(self) -> None:
         self._has_ports = True
-        if self._ask("") is None:
-            raise self._start_error()
+        with xdp.borrowing_promiscuity(self._devices, self._promiscuity):
+            if self._ask("") is None:
+                raise self._start_error()
 
     def _start_error(self) -> StartError:
+        self._promiscuity.close()
         self._process.wait()
         return StartError(self._title, self._read_log())
 
@@ -172,6 +174,7 @@ class NicProcess:
         if self._has_ports:
             xdp.detach(self._devices)
             self._has_ports = False
+        self._promiscuity.close()
         self.replies.close()
         self._log.close()
 
