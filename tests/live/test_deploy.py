@@ -5,6 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
+from socketserver import BaseServer
+from threading import Thread
+from urllib.request import ProxyHandler, build_opener
 
 import click
 from prometheus_client.parser import text_string_to_metric_families
@@ -14,6 +18,8 @@ from tests.live.hosts import exchange, udp_pair
 from tests.project.test_docs import options_of
 from tests.support.needs import ROOT, need_tools
 from wireveil.cli.main import wireveil
+from wireveil.common.endpoint import Endpoint
+from wireveil.service.metrics import serve_metrics
 
 DEPLOY = ROOT / "deploy"
 
@@ -24,12 +30,25 @@ def test_systemd_accepts_the_units_and_finds_them_confined(tmp_path):
     units = list(tmp_path.glob("*.service"))
     for path in (*units, *tmp_path.glob("*.service.d/*")):
         path.write_text(path.read_text().replace("/opt/wireveil/.venv/bin/wireveil", str(WIREVEIL)))
+    # As a checkout installs it, without its folder of drop-ins.
+    as_root = shutil.copy(tmp_path / "wireveil.service", tmp_path / "as-root.service")
     for arguments in (
+        ["security", "--offline=true", "--threshold=49", as_root],
         ["verify", "--man=no", *units],
         ["security", "--offline=true", "--threshold=30", *units],
     ):
         done = subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+def test_a_stop_does_not_wait_for_the_metrics_server_s_next_poll(monkeypatch):
+    monkeypatch.setattr(BaseServer.serve_forever, "__defaults__", (60,))
+    stack = ExitStack()
+    url = serve_metrics(stack, "soft:0", Endpoint.parse("127.0.0.1:0"), dict)
+    assert b"wireveil_up 0" in build_opener(ProxyHandler({})).open(url).read()
+    (stopping := Thread(target=stack.close, daemon=True)).start()
+    stopping.join(30)
+    assert not stopping.is_alive()
 
 
 def test_the_man_page_has_every_command_and_option():

@@ -293,4 +293,24 @@ def test_from_opt_as_root_on_uio_with_hugepages(box):
     assert box.shell(f"stat -c %U /proc/{box.unit('MainPID')}/task") == "root\n"
     assert uses_hugepages(box)
     box.check_forwarder_is_confined()
+    box.shell("systemd-analyze security --threshold=49 wireveil; systemctl reload wireveil")
     box.stop()
+
+
+def test_from_opt_as_root_on_vfio_and_on_veth(box):
+    for address in PCI.values():
+        box.shell(f"driverctl set-override {address} vfio-pci")
+    box.start(ON_PCI)
+    box.check_traffic(JUMBO_SIZES)
+    box.stop()
+
+    box.shell("ip netns add far")
+    box.machine.ip(*(f"link add name v{n} type veth peer name far{n} netns far" for n in (1, 2)))
+    box.news()
+    box.start("--inside v1 --outside v2")
+    box.shell(f"/opt/wireveil/.venv/bin/wireveil restart -c {HOME}/wireveil.toml")
+    box.check_forwarder_is_confined()
+    box.stop()
+    news = box.news()
+    assert "v1's peer far1: offloads off" in news
+    assert "(inside, net_af_xdp)" in news

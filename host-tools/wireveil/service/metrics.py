@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import product
@@ -207,4 +208,6 @@ def serve_metrics(
     server.RequestHandlerClass.timeout = limits.METRICS_WAIT.most  # type: ignore[attr-defined]
     stack.callback(server.server_close)
     stack.callback(server.shutdown)
+    # This wakes its thread, which would otherwise add up to half a second to a stop.
+    stack.callback(server.socket.shutdown, socket.SHUT_RDWR)
     return f"http://{chosen._replace(port=server.server_port)}/metrics"
