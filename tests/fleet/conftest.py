@@ -1,10 +1,19 @@
 import pytest
 
 from tests.fleet.sites import Fleet, secure_etcd  # noqa: F401
-from wireveil.etcd import client
-from wireveil.fleet import follower, publisher, survey
+from wireveil.etcd import client, lease
+from wireveil.fleet import follower, publisher, survey, votes
+from wireveil.fleet.lookups import roster
 from wireveil.lispp import moves
 from wireveil.service import fleet_member
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """A loaded machine must not pass for a site, or an etcd, that does not answer."""
+    monkeypatch.setattr(votes, "_CONFIRM_SECONDS", 60)
+    monkeypatch.setattr(roster, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(lease, "_REVOKE_SECONDS", 60)
 
 
 @pytest.fixture
@@ -25,11 +34,11 @@ def hurried(monkeypatch):
         (follower, "_POLL_SECONDS", 0.3),
         (survey, "_SETTLE_SECONDS", 0.1),
         (moves, "_SAMPLES", 200),
-        (follower, "_REST_SECONDS", 0.1),
+        (follower, "REST_SECONDS", 0.1),
         (follower, "_RETRY_SECONDS", 0.05),
-        (follower, "_STAGED_POLL_SECONDS", 0.1),
+        (follower, "_HEARTBEAT_SECONDS", 0.1),
         (fleet_member, "_SILENT_SECONDS", 0.3),
-        (fleet_member, "_GATHER_SECONDS", 0.1),
+        (follower, "_UNSETTLED_SECONDS", 0.3),
         (fleet_member, "_RETRY_SECONDS", 0.2),
     ):
         monkeypatch.setattr(module, name, value)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from functools import partial
 from ipaddress import IPv4Address
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support.site import ETHER, SEED
 from wireveil.common.errors import InputError, WireveilError
 from wireveil.common.times import format_time, parse_time
 from wireveil.config.load import load_config
+from wireveil.fleet import votes
 from wireveil.fleet.records import BLOBS
 from wireveil.keys.keyring import Keyring
 from wireveil.service.handover import Succession
@@ -42,9 +44,19 @@ def delivered_to(site, outside):
     return left[IP].dst, left.dport
 
 
-def test_all_sites_switch_at_one_second_and_open_flows_survive(fleet):
+def test_all_sites_switch_at_one_second_and_open_flows_survive(fleet, monkeypatch):
     west, east = fleet.start("west"), fleet.start("east")
     before = seen_as(west, 40000)
+
+    def gather_and_stop_clocks(*arguments, gather=votes.gather):
+        """So the switch cannot come before the flow has been learned, however slow this test is."""
+        staged = gather(*arguments)
+        for site in (west, east):
+            with site.paused():
+                site.clock._uptime = partial(float, time.monotonic())
+        return staged
+
+    monkeypatch.setattr(votes, "gather", gather_and_stop_clocks)
     said = fleet.push('cipher = "ff1"', "--no-wait")
     assert f'pool[{POOL}].cipher: unset -> "ff1"' in said
     assert f"of the flows in {POOL} would move" in said
@@ -61,9 +73,11 @@ def test_all_sites_switch_at_one_second_and_open_flows_survive(fleet):
     for site in (west, east):
         with site.paused():
             assert site.scheduler.scheduled[2:] == (second, True)
+            del site.clock._uptime
     fleet.wait(version=2)
     assert second <= time.time()
-    wait_until(lambda: time.time() > second + 0.5 and not is_learning(), "the guard had ended")
+    guarded_until = time.time() + 0.5
+    wait_until(lambda: time.time() > guarded_until and not is_learning(), "the guard had ended")
     assert seen_as(west, 40000) == before
     assert delivered_to(east, before) == (CLIENT, 40000)
     after = seen_as(east, 40001)
@@ -228,3 +242,51 @@ def test_one_box_imports_none_of_it(site):
     unwanted = {"grpc", "aetcd", "tomli_w", "wireveil.fleet", "wireveil.config.versions"}
     assert "wireveil.service.loop" in loaded.split()
     assert unwanted.isdisjoint(loaded.split())
+
+
+def test_a_key_file_is_the_same_at_every_site_and_an_edited_one_waits_for_apply(fleet, hurried):
+    west, east = fleet.start("west"), fleet.start("east")
+    keyed = 'key_file = "k.key"\ncipher = "ff1"'
+
+    def write_key(site, byte):
+        site.config.with_name("k.key").touch(0o600)
+        site.config.with_name("k.key").write_text(byte * 16)
+
+    write_key(west, "01")
+    write_key(east, "02")
+    with pytest.raises(InputError, match=r"key files differ.*\n  (east|west): .*\n  (east|west): "):
+        fleet.push(keyed)
+    write_key(east, "01")
+    fleet.push(keyed)
+    write_key(west, "03")
+    fleet.run("list", "add", "out", "198.51.100.20", "--wait")
+    assert fleet.survey()["problems"] == []
+
+
+def test_one_push_does_not_confirm_the_loss_of_a_pool_for_the_next(fleet, hurried):
+    fleet.settings = f"keep_pools = true\n{fleet.settings}"
+    first, second = (f'[[pool]]\nprefix = "198.18.{n}.0/24"\n' for n in (1, 2))
+    fleet.push(first + second)
+    fleet.start("west")
+    fleet.push(first, "--drop-pools", "--at", format_time(int(time.time()) + 3600))
+    with pytest.raises(InputError, match=r"addresses of 198\.18\.1\.0/24 out.*add --drop-pools"):
+        fleet.push()
+    assert "is in force" in fleet.push(first)
+
+
+def test_a_site_that_only_pulls_is_listed_so_that_look_ups_do_not_pass_it_over(fleet):
+    fleet.run("fleet", "pull")
+    fleet.run("fleet", "pull", config=fleet.own_file("west", fleet.endpoint, 'site = "west"'))
+    assert fleet.store.sites().keys() == {"west"}
+
+
+def test_a_site_leaves_changes_that_join_a_switch_unread_until_it_is_asked(fleet, monkeypatch):
+    monkeypatch.setattr("wireveil.fleet.follower.REST_SECONDS", 3600)
+    fleet.start("west")
+    fleet.push('mapping = "paired"', "--at", format_time(int(time.time()) + 3600))
+    fleet.run("list", "add", "out", "198.51.100.20")
+    fleet.wait(scheduled=3)
+    for host in (22, 24):
+        fleet.run("list", "add", "out", f"198.51.100.{host}")
+    assert fleet.state("west")["newest"] == 3
+    assert [row["scheduled"] for row in fleet.survey()["sites"]] == [5]

@@ -27,6 +27,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc  # noqa: E402
 from aetcd import rpc  # noqa: E402
 
+# A thread that waits on a stream would wake ten times a second, to let Python 2 see signals.
+grpc._common.MAXIMUM_WAIT_TIMEOUT = 10
+
 # Fewer than etcd's --max-txn-ops, which is 128 by default.
 MOST_OPERATIONS = 100
 
@@ -51,6 +54,10 @@ _OPTIONS = [
 
 class EtcdError(WireveilError):
     """etcd did not answer, or refused. A write that it did not answer may still be made."""
+
+
+class DeniedError(EtcdError):
+    """etcd's roles do not allow it."""
 
 
 class Entry(NamedTuple):
@@ -146,7 +153,9 @@ class Etcd:
                 except grpc.RpcError as error:
                     cause = causes[member.address] = _cause(error)
                     if error.code() not in _MAY_PASS:
-                        raise EtcdError(f"etcd at {member.address} refuses: {cause}") from None
+                        is_denied = error.code() == grpc.StatusCode.PERMISSION_DENIED
+                        kind = DeniedError if is_denied else EtcdError
+                        raise kind(f"etcd at {member.address} refuses: {cause}") from None
                     is_up |= cause.startswith("etcdserver") or error.code() == _UNCODED
                     self._preferred = (index + 1) % count
                     for stream in member.watches.copy():

@@ -19,16 +19,19 @@ from wireveil.config.fleet_copy import Copy, refuse_shared_keys
 from wireveil.config.load import parse_version
 from wireveil.config.model import Config
 from wireveil.config.versions import Blob, Version, in_force
-from wireveil.etcd.client import Entry, EtcdError
+from wireveil.etcd.client import DeniedError, Entry, EtcdError
 from wireveil.etcd.lease import Lease
 from wireveil.fleet.history import key_of
 from wireveil.fleet.records import (
     CHANGES,
     CURRENT,
+    JOIN_SECONDS,
     LIVE,
     LOCK,
     PING,
     PROPOSAL,
+    QUESTIONS,
+    REST_SECONDS,
     VOTES,
     NewerReleaseError,
     Record,
@@ -40,12 +43,13 @@ from wireveil.fleet.store import Store, open_store
 
 _log = logging.getLogger(__name__)
 
-# etcd is read this often even if no watch fires; more often while a proposal awaits its outcome.
-_POLL_SECONDS, _STAGED_POLL_SECONDS = 30.0, 1.0
-# After a change, only a proposal is heeded for so long. So a site's work does not grow with the
-# rate of changes to lists.
-_REST_SECONDS = 1.0
-_RETRY_SECONDS, _REFUSED_SECONDS, _TIDY_SECONDS = 0.5, 5.0, 60.0
+# etcd is read this often even if no watch fires; more often while something is unsettled.
+_POLL_SECONDS, _UNSETTLED_SECONDS = 30.0, 5.0
+# While a proposal awaits its outcome, the site checks this often that it would hear of it.
+_HEARTBEAT_SECONDS = 1.0
+# The last change that can join a switch has reached etcd this much later.
+_COMMIT_SECONDS = 0.5
+_RETRY_SECONDS, _TIDY_SECONDS = 0.5, 60.0
 _CLOSE_SECONDS = 0.2
 _UNASKED = "it has not answered yet"
 
@@ -65,7 +69,7 @@ class News(NamedTuple):
     outrun_at: float = math.inf  # when other sites switch to an operator's that this one refuses
     proposal: Proposal | None = None
     ping: int = 0
-    heard_at: float | None = None  # monotonic
+    is_heard: bool = False  # whether etcd has said anything yet
     trouble: str | None = _UNASKED  # in reaching etcd
 
 
@@ -77,6 +81,12 @@ def _fetch(store: Store, copy: Copy, record: Record, known: set[Blob]) -> None:
                 copy.add(store.download(blob))
 
 
+def _enlist(store: Store, config: Config) -> None:
+    """From now on a look-up asks this site, or says that it did not answer."""
+    if (fleet := config.fleet) and fleet.site:
+        store.put_site(fleet.site, Site(str(fleet.listen) if fleet.listen else None))
+
+
 def pull(own: Config) -> Version:
     """Makes a box's copy afresh, and returns the version in force."""
     refuse_shared_keys(own)
@@ -86,6 +96,7 @@ def pull(own: Config) -> Version:
             if (known := copy.state().runnable[-1].number) > record.newest.number:
                 raise WireveilError(f"etcd has lost version {known}, so {copy.directory} stays")
         _fetch(store, copy, record, set())
+        _enlist(store, own)
     version = in_force(record.schedule.versions)
     parse_version(version, copy.read, own.path, own.text)
     copy.store([version], record.content)
@@ -97,19 +108,21 @@ def _follows(new: Version, old: Version) -> bool:
     return new.number > old.number and new.push >= old.push
 
 
+def _rest(new: Version, old: Version) -> float:
+    """How long more changes of lists go unread, so that a site's work does not grow with them."""
+    if new.number == old.number or new.push != old.push:
+        return 0
+    return min(new.at - JOIN_SECONDS + _COMMIT_SECONDS - time.time(), REST_SECONDS)
+
+
 class Follower:
-    def __init__(
-        self, config: Config, box: str, site: Site, record: Record, wake: Callable[[], None]
-    ) -> None:
+    def __init__(self, config: Config, box: str, record: Record, wake: Callable[[], None]) -> None:
         """`record` is the copy's. `wake` is called, in another thread, when `news` has changed."""
         assert config.fleet
         self._config, self._copy, self._wake = config, Copy(config), wake
-        self._name, self._site, self._box = (
-            str(config.fleet.site),
-            site,
-            f"{config.fleet.site}/{box}",
-        )
+        self._name, self._box = str(config.fleet.site), f"{config.fleet.site}/{box}"
         self.news = News(record)
+        self.heard_at = -math.inf  # monotonic: when the news was last known to be etcd's latest
         self._store: Store | None = None
         self._lease: Lease | None = None
         self._fetched: set[Blob] = set()
@@ -148,7 +161,7 @@ class Follower:
                 _log.info("site %s is in touch with the fleet", self._name)
             elif before.trouble in (None, _UNASKED):
                 _log.warning("warning: out of touch with the fleet: %s", news.trouble)
-        if news._replace(heard_at=None) != before._replace(heard_at=None):
+        if news != before:
             self._wake()
 
     def _keep_reading(self) -> None:
@@ -179,7 +192,7 @@ class Follower:
         if self._lease and (self.news.trouble or not self._lease.is_held):
             self._lease.renew()
         if not self._lease or self._lease.has_expired:
-            store.put_site(self._name, self._site)
+            _enlist(store, self._config)
             self._lease = store.lease()
             self._has_mail.set()
         entries, revision = store.read(CHANGES)
@@ -187,9 +200,8 @@ class Follower:
         news = self._with_current(store, entries.get(CURRENT))
         proposal = self._proposal(store, entries.get(PROPOSAL), news.record)
         ping = entries[PING].modified if PING in entries else 0
-        self._tell(
-            news._replace(proposal=proposal, ping=ping, heard_at=time.monotonic(), trouble=None)
-        )
+        self.heard_at = time.monotonic()
+        self._tell(news._replace(proposal=proposal, ping=ping, is_heard=True, trouble=None))
         if time.monotonic() > self._tidied_at + _TIDY_SECONDS and not proposal:
             self._tidied_at = time.monotonic()
             with suppress(WireveilError, OSError):
@@ -198,14 +210,12 @@ class Follower:
             news.problem or CURRENT not in entries or entries[CURRENT].value != news.record.content
         )
         if proposal:
-            store.wait(CHANGES, revision, _STAGED_POLL_SECONDS)
-        elif (
-            news.record is not before.record
-            and news.record.newest.push == before.record.newest.push
-        ):
-            store.wait(PROPOSAL, revision, _REST_SECONDS)
+            self._has_mail.set()  # Its heartbeat begins.
+            store.wait(CHANGES, revision, _UNSETTLED_SECONDS)
+        elif (rest := _rest(news.record.newest, before.record.newest)) > 0:
+            store.wait(QUESTIONS, revision, rest)
         else:
-            store.wait(CHANGES, revision, _REFUSED_SECONDS if is_unsettled else _POLL_SECONDS)
+            store.wait(CHANGES, revision, _UNSETTLED_SECONDS if is_unsettled else _POLL_SECONDS)
 
     def _with_current(self, store: Store, entry: Entry | None) -> News:
         own, outrun_at = self.news.record, self.news.outrun_at
@@ -226,12 +236,18 @@ class Follower:
                     f"version {record.newest.number} does not follow {own.newest.number}, as after "
                     "a restore of etcd; push again"
                 )
-            self._restore(store, entry, own)
+            try:
+                self._restore(store, entry, own)
+            except DeniedError:
+                raise InputError(
+                    f"etcd has lost version {own.newest.number}, and its roles let no site put it "
+                    "back; push again"
+                ) from None
             return News(own)
         except EtcdError:
             raise
         except (WireveilError, OSError) as error:
-            self._refused = entry.value if entry else b"", time.monotonic() + _REFUSED_SECONDS
+            self._refused = entry.value if entry else b"", time.monotonic() + _UNSETTLED_SECONDS
             problem = f"etcd's version is refused: {in_words(error)}"
             return News(own, problem, 0 if isinstance(error, NewerReleaseError) else outrun_at)
 
@@ -266,19 +282,30 @@ class Follower:
 
     def _keep_sending(self) -> None:
         sent_vote = sent_report = None
-        while self._has_mail.wait() and not self._closed.is_set():
+        while not self._closed.is_set():
+            self._has_mail.wait(_HEARTBEAT_SECONDS if self.news.proposal else None)
             self._has_mail.clear()
             store, lease, vote, report = self._store, self._lease, self._vote, self._report
-            if not (store and lease):
+            if self._closed.is_set() or not (store and lease):
                 continue
             try:
-                if vote and vote is not sent_vote:
+                if vote and (vote, lease) != sent_vote:
                     proposal, puts = vote[0], store.signed(VOTES + self._box, vote[1])
-                    store.change(puts, (), {PROPOSAL: proposal.revision}, proposal.lease)
-                    sent_vote = vote
+                    if store.change(puts, (), {PROPOSAL: proposal.revision}, lease.id):
+                        self.heard_at = time.monotonic()
+                    sent_vote = vote, lease
                 if report and (report, lease) != sent_report:
                     store.change(store.signed(LIVE + self._box, report), lease=lease.id)
                     sent_report = report, lease
+                self._heartbeat(store)
             except EtcdError:
                 self._closed.wait(_RETRY_SECONDS)
                 self._has_mail.set()
+
+    def _heartbeat(self, store: Store) -> None:
+        """The other thread's watch stays open, since a new one costs several times this read."""
+        proposal = self.news.proposal
+        if proposal and time.monotonic() > self.heard_at + _HEARTBEAT_SECONDS / 2:
+            entry = store.get(PROPOSAL)
+            if entry and entry.modified == proposal.revision:
+                self.heard_at = time.monotonic()

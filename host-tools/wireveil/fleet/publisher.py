@@ -37,6 +37,7 @@ from wireveil.fleet.records import (
     LOCK,
     PROPOSAL,
     REPORT_SECONDS,
+    REST_SECONDS,
     VOTES,
     NewerReleaseError,
     Report,
@@ -45,6 +46,7 @@ from wireveil.fleet.records import (
 )
 from wireveil.fleet.store import Store, site_of
 from wireveil.lispp.moves import changed_pools, moves
+from wireveil.lispp.pool_guard import describe_loss, unprotected
 from wireveil.pki.identity import ExpiredError, RevokedError
 
 # The least time between a commit and its switch.
@@ -172,10 +174,12 @@ class Publisher:
             if problem:
                 self._warn(f"etcd's version is not sound ({problem}); this one replaces it")
             version = self._version(draft(base), base, known, options)
-            config, differs = self._show(version, base)
+            before, config, differs = self._show(version, base)
             is_settled = base and in_force(schedule).push == base.push and not problem
             if options.dry_run or (is_settled and not differs and not options.drop_pools):
                 return None
+            if not options.drop_pools:
+                _refuse_loss(before, config)
             self._upload(version, None)
             staged = self._stage(version)
             return self._commit_push(version, schedule, staged, config, options.at)
@@ -213,8 +217,8 @@ class Publisher:
             lists=lists,
         )
 
-    def _show(self, version: Version, base: Version | None) -> tuple[Config, bool]:
-        """Checks it, and says how it differs. Also returns whether it does."""
+    def _show(self, version: Version, base: Version | None) -> tuple[Config, Config, bool]:
+        """Checks it, and says how it differs. Returns the old, the new, and whether it does."""
         version.check_size()
         config = parse_version(version, self.read, self._path)
         check_room(new := keyed(config))
@@ -231,7 +235,7 @@ class Publisher:
             for warning in module.warnings(config):
                 self._warn(warning)
         files = [[each.file for each in v.lists.values()] if v else None for v in (version, base)]
-        return config, bool(lines) or files[0] != files[1]
+        return before, config, bool(lines) or files[0] != files[1]
 
     def _upload(self, version: Version, base: Version | None) -> None:
         """Those of `base` are taken to be there. Any other may be there in part."""
@@ -310,8 +314,12 @@ class Publisher:
     def edit(self, name: str, edits: Edits) -> Published:
         """Changes one list. Returns the version that has the change, perhaps an earlier one."""
         with self._locked():
-            schedule, reports = [*self._store.current().schedule.versions], self._store.reports()
-            base, live = schedule[-1], [*reports.values()]
+            schedule = [*self._store.current().schedule.versions]
+            base, reports = schedule[-1], self._store.claimed_reports()
+            # Any other forgery decides only whether the sites are asked first.
+            if any(report.newest > base.number for report in reports.values()):
+                reports = self._store.reports()
+            live = [*reports.values()]
             if name not in base.lists:
                 raise InputError(f"{_FLEET}: {no_such_list(name, base.lists)}")
             if (known := max((report.newest for report in live), default=0)) > base.number:
@@ -333,7 +341,8 @@ class Publisher:
             learn = learns * config.pins.learn_ms / 1000 if live else 0
             # A site needs about as long as we did to build its tables.
             soonest = time.time() + JOIN_SECONDS + seconds * (seconds > 1)
-            if base.at >= soonest + learn * (not base.learns):
+            # If this change is the first to need learning, a site may rest before it hears of that.
+            if base.at >= soonest + (learn + REST_SECONDS if learn and not base.learns else 0):
                 schedule, at, learns = schedule[:-1], base.at, learns or base.learns
             else:
                 at = math.ceil(max(soonest + 1, base.at) + learn)
@@ -356,6 +365,16 @@ class Publisher:
         note = ", ".join(f"list {verb} {name} ({len(each):,})" for verb, each in counts if each)
         lists = base.lists | {name: new}
         return replace(base, number=base.number + 1, by=self._by, note=note, lists=lists)
+
+
+def _refuse_loss(before: Config, config: Config) -> None:
+    """A site that has yet to run an earlier --drop-pools would take it to confirm this loss too."""
+    lost = unprotected((pool.prefix.network for pool in before.pools), config)
+    if lost and (before.keep_pools or config.keep_pools):
+        raise InputError(
+            f"{config.path} would let {describe_loss(lost)} out, and keep_pools is set; if that is "
+            "meant, add --drop-pools"
+        )
 
 
 def _needs_vote(live: list[Report]) -> bool:

@@ -14,7 +14,8 @@ Under /wireveil/fleet/NAME/:
 
 A site signs its own Vote, Report and Site; an operator may sign the last too.
 
-The lock, the proposal and its votes have the publisher's lease, so they go if it dies.
+The lock and the proposal have the publisher's lease, so they go if it dies. A vote has its site's,
+since etcd's roles let a client use a lease only if it may write all the keys that have it.
 """
 
 from functools import cache
@@ -33,6 +34,7 @@ from wireveil.pki.identity import RefusedError, Role
 
 CHANGES, CURRENT, PROPOSAL, PING = "changes/", "changes/current", "changes/proposal", "changes/ping"
 LOCK, VOTES, LIVE, SITES, HISTORY, BLOBS = "lock", "votes/", "live/", "sites/", "history/", "blobs/"
+QUESTIONS = "changes/p"  # the proposal and the ping, which a site answers at once
 
 FORMAT = 1
 # A site that has not been heard for so long is no longer waited for.
@@ -40,6 +42,8 @@ LEASE_SECONDS = 10
 REPORT_SECONDS = 30
 # A list's change joins a switch only until this long before it.
 JOIN_SECONDS = 3
+# While changes join a switch, a site reads them only this often, and once no more can join.
+REST_SECONDS = 10
 
 Standing = Literal["current", "behind", "in doubt"]
 
@@ -86,6 +90,7 @@ class Vote(Struct, frozen=True):
     refusal: str | None = None
     learns: bool = False
     warnings: tuple[str, ...] = ()
+    key_files: str | None = None  # an id of the pools' fixed keys, which discloses nothing of them
 
 
 class Report(Struct, frozen=True):

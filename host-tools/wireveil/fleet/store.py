@@ -126,6 +126,15 @@ class Store:
         """Those of the live boxes."""
         return {box: each for box, each in self.values(LIVE, records.Report).items() if each}
 
+    def claimed_reports(self) -> dict[str, records.Report]:
+        """Forged ones too. It saves checking the signatures, which takes nearly all the time."""
+        found = {}
+        for key, entry in self.read(LIVE).entries.items():
+            with suppress(ValueError, RecursionError):
+                body = entry.value.partition(b"\n")[0]
+                found[key.removeprefix(LIVE)] = msgspec.json.decode(body, type=records.Report)
+        return found
+
     def open(self, content: bytes, *, proposes: bool = False) -> Record:
         """Raises WireveilError unless an operator signed it for this fleet, and we can read it."""
         records.check_signature(content, self.credentials)

@@ -75,6 +75,10 @@ def gather(store: Store, proposal: int, asked: float, patience: float) -> Staged
         raise InputError(
             "\n  ".join(["it is refused, so no site switches:", *by_text(refusals.items())])
         )
+    ids = {box: vote.key_files for box, vote in votes.items() if vote.key_files}
+    if len(set(ids.values())) > 1:
+        heading = "the pools' key files differ, so no site switches; their ids are:"
+        raise InputError("\n  ".join([heading, *by_text(ids.items())]))
     if silent:
         raise WireveilError(
             f"no site switches, since {some_of(map(site_of, silent))} did not stage it within "

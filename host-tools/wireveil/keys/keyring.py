@@ -4,7 +4,7 @@ Stored look-ups depend on every byte of this: docs/operating/keys.md is its spec
 """
 
 import hmac
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -44,10 +44,17 @@ def _expand(secret: bytes, pool: Pool, purpose: str, size: int) -> bytes:
 class Keyring:
     """Reads every secret once, so that a missing one stops a command before it starts."""
 
-    def __init__(self, config: Config, seed: Seed | None = None) -> None:
+    def __init__(
+        self, config: Config, seed: Seed | None = None, *, running: "Keyring | None" = None
+    ) -> None:
+        """The secrets that `running` has read stay as they are, even if their files changed."""
         self.config = config
         self.files: list[Path] = []
-        self.seed = (seed or seed_of(config)) if config.rotates else None
+        self.seed: Seed | None = (seed or seed_of(config)) if config.rotates else None
+        if self.seed and running and running.seed and running.seed.identity != self.seed.identity:
+            self.seed = running.seed
+        self._read: dict[tuple[object, ...], bytes] = {}
+        self._kept = running._read if running else {}
         self._fixed = {
             pool.key_file: self.read(f"pool[{index}].key_file", pool.key_file, AES_KEY_BYTES)
             for index, pool in enumerate(config.pools)
@@ -58,23 +65,26 @@ class Keyring:
         self.secrets: dict[type, Any] = {
             type(section): section.read_secrets(config, self) for section in config.sections
         }
+        self._kept = {}
 
     def read(self, key: str, name: str, sizes: Collection[int]) -> bytes:
         """The file `name`, which the configuration gives at `key`."""
-        path = self.config.file(name)
-        self.files.append(path)
-        try:
-            return read_key_file(path, sizes)
-        except ValueError as error:
-            raise self.config.error(key, str(error)) from None
+        return self._secret(key, name, sizes, lambda path: read_key_file(path, sizes))
 
     def read_root(self, key: str, name: str) -> bytes:
         """Like `read`, for the root of a seed, which must cover every epoch."""
+        return self._secret(key, name, (), lambda path: read_seed(path).root)
+
+    def _secret(
+        self, key: str, name: str, sizes: Collection[int], read: Callable[[Path], bytes]
+    ) -> bytes:
         self.files.append(path := self.config.file(name))
+        use = name, *sizes
         try:
-            return read_seed(path).root
+            self._read[use] = self._kept.get(use) or read(path)
         except ValueError as error:
             raise self.config.error(key, str(error)) from None
+        return self._read[use]
 
     def fixed_identity(self) -> str | None:
         """An id that changes with the pools' fixed keys, and discloses nothing of them."""

@@ -282,7 +282,9 @@ class Pinning:
 
     def _update_copies(self) -> None:
         former, has_pins = tuple(map(str, self._former)), self._config is not None
-        self.copies.terms = replace(self.copies.terms, has_pins=has_pins, former=former)
+        terms = self.copies.terms
+        if (terms.has_pins, terms.former) != (has_pins, former):  # New terms parse every prefix.
+            self.copies.terms = replace(terms, has_pins=has_pins, former=former)
         self.copies.follow(self._table, self._zero, self._record_path())
 
     def after_drain(self) -> None:

@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 _MOST_NAMED = 5
 
 
-def _unprotected(networks: Iterable[Network], config: Config) -> list[Network]:
+def unprotected(networks: Iterable[Network], config: Config) -> list[Network]:
     """Those that are not wholly within its pools, which may have been merged or split."""
     protected = PrefixSet.of(pool.prefix.network for pool in config.pools)
     return [
@@ -55,7 +55,7 @@ class PoolGuard:
 
     def refuse_loss(self, config: Config) -> None:
         # The running configuration's setting counts too: a truncated file may have lost it.
-        if (self._is_strict or config.keep_pools) and (lost := _unprotected(self._pools, config)):
+        if (self._is_strict or config.keep_pools) and (lost := unprotected(self._pools, config)):
             raise InputError(
                 f"{config.path} would let {describe_loss(lost)} out, and keep_pools is set; "
                 "if that is meant, use `wireveil apply --drop-pools`"
@@ -63,7 +63,7 @@ class PoolGuard:
 
     def take(self, config: Config, *, confirmed: bool) -> None:
         before = dict.fromkeys(self.lost + self._pools)
-        self.lost = [] if confirmed else _unprotected(before, config)
+        self.lost = [] if confirmed else unprotected(before, config)
         self._pools = [pool.prefix.network for pool in config.pools]
         self._is_strict = config.keep_pools
         if self.lost:

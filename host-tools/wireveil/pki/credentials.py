@@ -4,6 +4,7 @@ import logging
 import threading
 from base64 import b64decode, b64encode
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
 from pathlib import Path
 
 from cryptography import x509
@@ -25,6 +26,8 @@ _PEM = serialization.Encoding.PEM
 _ECDSA = ec.ECDSA(hashes.SHA256())
 # Keeps our signatures apart from those that the same key makes for TLS.
 _SIGNED = b"wireveil signature\0"
+# Checking a signer's certificate costs more than checking its signature, so it is remembered.
+_KEPT_SIGNERS = 1 << 14
 
 
 class UncheckableError(WireveilError):
@@ -47,6 +50,19 @@ def read_revocations(path: Path, authority: x509.Certificate) -> x509.Certificat
     except InputError as error:
         problem = str(error)
     raise InputError(f"{problem}; copy {REVOKED_FILE} here from the folder of `wireveil certs`")
+
+
+def _certified(authority: x509.Certificate, path: Path, pem: bytes) -> tuple[Identity, object]:
+    """A signer, and its public key."""
+    try:
+        certificate = x509.load_pem_x509_certificate(pem)
+    except (ValueError, x509.InvalidVersion):
+        raise RefusedError("the signature is damaged") from None
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        raise RefusedError(f"the signer is not certified by the authority in {path}") from None
+    return Identity.of(certificate), certificate.public_key()
 
 
 class Credentials:
@@ -74,6 +90,7 @@ class Credentials:
         if problem := open_to_others(path):
             _log.warning("warning: %s", problem)
         self._key = key
+        self._certified = lru_cache(_KEPT_SIGNERS)(partial(_certified, self._authority, path))
         self.key = key.private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
@@ -145,16 +162,10 @@ class Credentials:
         """Its certificate is our authority's, but may have expired or been revoked."""
         pem, _, encoded = signature.rpartition(b"\n")
         try:
-            certificate = x509.load_pem_x509_certificate(pem)
             signed = b64decode(encoded, validate=True)
-        except (ValueError, x509.InvalidVersion):
+        except ValueError:
             raise RefusedError("the signature is damaged") from None
-        try:
-            certificate.verify_directly_issued_by(self._authority)
-        except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
-            problem = f"the signer is not certified by the authority in {self.path}"
-            raise RefusedError(problem) from None
-        signer, key = Identity.of(certificate), certificate.public_key()
+        signer, key = self._certified(pem)
         try:
             if not isinstance(key, ec.EllipticCurvePublicKey):
                 raise InvalidSignature

@@ -22,11 +22,9 @@ from wireveil.device.card.name import is_card
 from wireveil.device.module import refuse
 from wireveil.fleet.follower import Follower, News, Proposal
 from wireveil.fleet.records import (
-    JOIN_SECONDS,
     REPORT_SECONDS,
     Record,
     Report,
-    Site,
     Standing,
     Vote,
     release,
@@ -44,8 +42,6 @@ _GRACE_SECONDS = 1.0
 # A site that has staged a version is in doubt once etcd has been silent for so long.
 _SILENT_SECONDS = 2.5
 _RETRY_SECONDS = 10.0
-# Changes that join a switch are taken together, this often and once no more can join.
-_GATHER_SECONDS = 10.0
 
 
 class Drain(Protocol):
@@ -100,13 +96,12 @@ class Member:
         self._standing: Standing = "current"
         self._said: object = None
         self._said_problem: str | None = None
-        self._report_due = self._taken_at = 0.0
+        self._report_due = 0.0
         # A software NIC that has just started with no pins has hardly a flow to learn.
         has_flows = is_card(at_first["device"]) or (at_first["pins"] or {}).get("flows")
         self._started = time.monotonic() if is_starting and not has_flows else -math.inf
         self._event = os.fdopen(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC), "r+b", 0)
-        site = Site(str(self.settings.listen) if self.settings.listen else None)
-        self._follower = Follower(config, at_first["box"], site, self._record, self._wake)
+        self._follower = Follower(config, at_first["box"], self._record, self._wake)
 
     def fileno(self) -> int:
         """It is readable when `tick` must be called."""
@@ -130,10 +125,10 @@ class Member:
         """Returns the seconds until it must be called again."""
         self._event.read(8)
         news, before = self._follower.news, self._scheduler.newest
-        wait = self._take(news.record)
+        self._record = news.record
         self._notice_others()
         self._steer()
-        if news.heard_at and not news.proposal:
+        if news.is_heard and not news.proposal:
             self._staged = 0
         if news.proposal and news.proposal is not self._voted:
             self._voted = news.proposal
@@ -141,20 +136,7 @@ class Member:
         self._store()
         self._announce(news)
         # The device must see at once what was scheduled.
-        return min(wait, 0.5 if self._staged else 1) if self._scheduler.newest is before else 0
-
-    def _take(self, record: Record) -> float:
-        """Returns how long a new record is put off."""
-        if record is self._record:
-            return math.inf
-        new, old = record.newest, self._record.newest
-        if (new.at, new.push) == (old.at, old.push):
-            # The follower may rest for a second after the last change that can join.
-            closes = new.at - JOIN_SECONDS + 1.2 - self._clock.now()
-            if (left := min(closes, self._taken_at + _GATHER_SECONDS - time.monotonic())) > 0:
-                return left
-        self._record, self._taken_at = record, time.monotonic()
-        return math.inf
+        return (0.5 if self._staged else 1) if self._scheduler.newest is before else 0
 
     def _notice_others(self) -> None:
         """Sees what `apply` and the scheduler have done since the last tick."""
@@ -250,13 +232,12 @@ class Member:
         )
 
     def _keyring(self, base: Keyring, version: Version) -> Keyring:
-        """With `base`'s own settings and seed: a file that was edited still waits for `apply`."""
+        """With `base`'s own settings and keys: a file that was edited still waits for `apply`."""
         old = base.config
         assert old.origin
         config = parse_version(version, self._copy.read, old.path, old.origin.own_text)
-        keyring = Keyring(config._replace(aes_rounds=old.aes_rounds, insecure=old.insecure))
-        if base.seed and keyring.seed and keyring.seed.identity != base.seed.identity:
-            keyring.seed = base.seed
+        config = config._replace(aes_rounds=old.aes_rounds, insecure=old.insecure)
+        keyring = Keyring(config, running=base)
         refuse(keyring.config, "live")
         self._device.admit(keyring)
         return keyring
@@ -278,7 +259,8 @@ class Member:
             _log.error("the proposed version %s is refused: %s", version.number, why)
             return Vote(proposal.revision, self._clock.now(), why)
         _log.info("version %s of the fleet is staged", version.number)
-        return Vote(proposal.revision, self._clock.now(), None, learns, tuple(warnings))
+        key_files = keyring.fixed_identity()
+        return Vote(proposal.revision, self._clock.now(), None, learns, tuple(warnings), key_files)
 
     def _store(self) -> str | None:
         """Keeps the copy up to date. Returns what prevents it."""
@@ -302,7 +284,7 @@ class Member:
         missed = [v.number for v in self._record.schedule.versions if v.at <= due]
         if news.outrun_at <= due or max(missed, default=0) > number:
             return "behind", problem or f"it missed version {missed[-1]}, and is catching up"
-        if self._staged and time.monotonic() - (news.heard_at or -math.inf) > _SILENT_SECONDS:
+        if self._staged and time.monotonic() - self._follower.heard_at > _SILENT_SECONDS:
             return "in doubt", f"it staged version {self._staged}, and has not heard the outcome"
         return "current", problem
 
@@ -316,7 +298,8 @@ class Member:
             self._drain.hold(FLEET, problem or self._standing)
         elif self._drain is not None:
             self._drain.release(FLEET)
-        said = self._in_force, self._newest, self._record, self._standing, problem, news.ping
+        # Nobody waits to hear that a change of lists has arrived, only that it is in force.
+        said = self._in_force, self._record.newest.push, self._standing, problem, news.ping
         if said != self._said or time.monotonic() >= self._report_due:
             self._said, self._report_due = said, time.monotonic() + REPORT_SECONDS
             with suppress(WireveilError):  # A card may be out of reach for a moment.
