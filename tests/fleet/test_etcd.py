@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import grpc
 import pytest
 
+from testbed.box import wait_until
 from testbed.etcd import Cluster
 from tests.support.certificates import make_pki
 from tests.support.needs import need_tools
@@ -58,13 +59,17 @@ def test_calls_outlive_the_leader_and_fail_without_a_quorum(tmp_path):
             assert etcd.change({"t/a": b"5"}, ["t/b/"], {"t/a": first})
             assert {key: e.value for key, e in etcd.read("t/").entries.items()} == {"t/a": b"5"}
 
-            started, revision = time.monotonic(), etcd.read("t/").revision
-            etcd.wait("t/", revision, 0.1)
-            assert time.monotonic() - started > 0.09
+            def waited(seconds):
+                started = time.monotonic()
+                etcd.wait("t/", revision, seconds)
+                return time.monotonic() - started
+
+            # An election ends a wait early, and a loaded machine may cause one.
+            revision = etcd.read("t/").revision
+            wait_until(lambda: waited(0.1) > 0.09, "a wait lasted")
             threading.Timer(0.05, etcd.change, [{"t/c": b""}]).start()
-            etcd.wait("t/", revision, 60)
-            assert etcd.get("t/c")
-            assert time.monotonic() - started < 50
+            assert waited(60) < 50
+            wait_until(lambda: etcd.get("t/c"), "the change was made")
 
             with Lease(etcd, 30) as lease:
                 etcd.change({"t/leased": b""}, lease=lease.id)
@@ -77,6 +82,12 @@ def test_calls_outlive_the_leader_and_fail_without_a_quorum(tmp_path):
 
         others[0].kill()
         with Etcd(endpoints, credentials, patience=0.6) as etcd:
-            with pytest.raises(EtcdError, match=f"{leader.endpoint} .connection refused"):
-                etcd.get("t/a")
+
+            def failure():
+                with pytest.raises(EtcdError) as caught:
+                    etcd.get("t/a")
+                return str(caught.value)
+
+            wait_until(lambda: f"{leader.endpoint} (connection refused" in failure(), "it said why")
+        with Etcd(endpoints, credentials, patience=60) as etcd:
             assert etcd.read("t/", serializable=True).entries["t/a"].value == b"5"

@@ -210,7 +210,7 @@ def test_only_a_site_itself_can_vote_report_or_say_that_it_left(fleet, hurried, 
 
 def test_a_site_whose_lease_ended_is_live_again_as_soon_as_it_is_back(fleet, monkeypatch):
     monkeypatch.setattr("wireveil.fleet.follower._POLL_SECONDS", 3600)
-    monkeypatch.setattr("wireveil.etcd.lease._RENEWALS_PER_LIFE", 0.01)
+    monkeypatch.setattr("wireveil.fleet.store.LEASE_SECONDS", 3600)
     fleet.start("west")
     (entry,) = fleet.store.read(LIVE).entries.values()
     fleet.cables["west"].cut()
@@ -227,7 +227,9 @@ def test_a_site_that_is_cut_off_after_staging_says_so_and_catches_up(fleet, hurr
     wait_until(lambda: len(fleet.store.reports()) == 2, "north had gone")
     before_commit(monkeypatch, lambda _: fleet.cables["east"].cut())
     monkeypatch.setattr("wireveil.fleet.votes._CONFIRM_SECONDS", 0.2)
-    with pytest.raises(WireveilError, match=r"published, but not every site has it:\n  east"):
+    with pytest.raises(
+        WireveilError, match=r"published, but not every site has it:\n(.*\n)?  east"
+    ):
         fleet.push(PAIRED)
     fleet.wait("west", version=2, standing="current")
     fleet.wait("east", version=1, standing="in doubt")
@@ -240,6 +242,7 @@ def test_a_site_that_is_cut_off_after_staging_says_so_and_catches_up(fleet, hurr
     fleet.start("north")
     fleet.wait(version=2, standing="current", problem=None)
     assert not east.drain
+    wait_until(lambda: len(fleet.store.reports()) == 3, "all were live")
     assert fleet.survey()["problems"] == []
 
 
@@ -302,7 +305,9 @@ def test_sites_outlive_etcd_and_put_back_what_a_restore_lost(tmp_path, hurried):
                 return None
 
         fleet.push()
+        member.kill()  # A copy of files that are being written might be torn.
         shutil.copytree(member.data, tmp_path / "backup")
+        restore()
         fleet.start("west")
         fleet.cables["west"].cut()
         fleet.run("list", "add", "out", "198.51.100.20")
