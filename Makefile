@@ -81,6 +81,7 @@ test-tools: | .venv/build-packages
 	@tools/unpack-program vsftpd vsftpd $(BIN)
 	@tools/unpack-program stun-server stund $(BIN)
 	@tools/unpack-program etcd-server etcd $(BIN)
+	@tools/unpack-program etcd-client etcdctl $(BIN)
 	@tools/unpack-program bird2 bird $(BIN)
 	@tools/unpack-program bird2 birdc $(BIN)
 
