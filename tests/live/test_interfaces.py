@@ -39,7 +39,7 @@ def families_that_arrive(network):
 
 def test_a_kernel_that_forwards_passes_nothing_once_the_nic_has_ended(site, network):
     route_through_the_kernel(network)
-    assert families_that_arrive(network) == [4, 6]
+    wait_until(lambda: families_that_arrive(network) == [4, 6], "the kernel forwarded")
     assert Box(network.wire, site.config).stop() == 0
     assert families_that_arrive(network) == []
 

@@ -40,7 +40,7 @@ def test_status_and_metrics_say_whether_a_failover_is_safe(network, tmp_path):
 
     Box(network.wire, sites["west"].config, inside="inside2", outside="outside2")
     wait_until(lambda: status()["failover_safe"], "a failover was safe")
-    assert samples()["wireveil_peer_in_sync", "west"] == 1
+    wait_until(lambda: samples()["wireveil_peer_in_sync", "west"] == 1, "the metrics said so")
 
     config = sites["east"].config
     config.write_text(config.read_text().replace("9564", "9565"))

@@ -32,10 +32,14 @@ class Lab(ExitStack):
         super().__init__()
         self._directory, self._pki, self.peers, self.stacks = directory, pki, {}, {}
         self.drained = []
-        with ExitStack() as stack:
-            holders = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ew"]
-            east, west = (PeerAddress(*holder.getsockname()) for holder in holders)
-        self.addresses = {"east": east, "west": west}
+        self.addresses = {name: self._reserve_address() for name in ("east", "west")}
+
+    def _reserve_address(self):
+        """It refuses connections until a box listens there, and no other test is given it."""
+        holder = self.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return PeerAddress(*holder.getsockname())
 
     def configure(self, name, certificate=None, sites=None):
         other = {"east": "west", "west": "east"}[name]
@@ -81,7 +85,9 @@ class Lab(ExitStack):
 
 
 @pytest.fixture
-def lab(tmp_path, pki):
+def lab(tmp_path, pki, monkeypatch):
+    # A slow handshake on a busy machine must not pass for a peer that is away.
+    monkeypatch.setattr("wireveil.service.peers._REACH_SECONDS", 30)
     with Lab(tmp_path, pki) as lab:
         yield lab
 

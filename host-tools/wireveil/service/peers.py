@@ -194,8 +194,8 @@ class Peers:
                 )
                 started, awaited = time.monotonic(), self._awaited
                 if problem := self._try_to_receive(name, receiver, patience):
-                    self._theirs[name] = _Report(problem)
                     awaited.discard(name)
+                    self._theirs[name] = _Report(problem)
                     self._errands.ask(receiver.end)
                     self._errands.closed.wait(_RETRY_SECONDS)
                 is_chronic = not problem and time.monotonic() - started < 2 * _MOST_RESYNC_SECONDS

@@ -186,11 +186,11 @@ class LinkKeeper:
             free = LinkState.UP if is_up[number] else LinkState.DOWN
             states.append(LinkState.HELD if number in held else free)
         self._tell(self._nic, states)
-        self.states = states
         for number, (port, was, state) in enumerate(zip(self._ports, before, states, strict=True)):
             if state is not was:
                 self._losses[number] += (was, state) == (LinkState.UP, LinkState.DOWN)
                 _log.warning("%s: %s", port.name, _news(was, state, held.get(number)))
+        self.states = states  # Last, so that `status` is never ahead of the counts and the log.
 
     def _carriers(self, nic: NicProcess) -> list[bool]:
         if not nic.is_running():
