@@ -67,6 +67,15 @@ wv_device_copy(void *to, const void *from, size_t size)
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
+void
+wv_device_gather(void *to, const void *from, size_t size, size_t stride,
+                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        wv_device_copy((char *)to + i * size, (const char *)from + i * stride,
+                       size);
+}
+
 size_t
 wv_count_above(const uint32_t *words, size_t count, uint32_t bound)
 {

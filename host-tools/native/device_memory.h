@@ -25,6 +25,11 @@ WV_EXPORT void wv_device_format(struct wv_device *device);
  * Workers see the caller's copies in the order that they were made. */
 WV_EXPORT void wv_device_copy(void *to, const void *from, size_t size);
 
+/* Copies `count` pieces that lie `stride` bytes apart, to follow each other.
+ */
+WV_EXPORT void wv_device_gather(void *to, const void *from, size_t size,
+                                size_t stride, size_t count);
+
 /* How many of the words are greater than `bound`. */
 WV_EXPORT size_t wv_count_above(const uint32_t *words, size_t count,
                                 uint32_t bound);

@@ -7,6 +7,7 @@
 #include "fpe/block_cipher.h"
 
 #define FF3_1_TWEAK_SIZE 7
+#define KEYSTREAM_BLOCKS 16
 
 /* Takes the columns that no half reaches through AES's first round. */
 static void
@@ -148,17 +149,22 @@ wv_round_table_build(uint32_t *table, uint32_t params,
     }
 }
 
-/* Word `position` of AES-128-CTR's keystream from a counter of zero. */
+/* Word `position` of AES-128-CTR's keystream from a counter of zero. The words
+ * are taken in order, from `blocks`, which are encrypted together for speed.
+ */
 static uint32_t
-keystream_word(const struct wv_block_cipher *aes, union wv_aes_block *block,
+keystream_word(const struct wv_block_cipher *aes, union wv_aes_block *blocks,
                uint32_t position)
 {
-    if (position % 4 == 0) {
-        *block = (union wv_aes_block){
-            .words = {0, __builtin_bswap64(position / 4)}};
-        wv_blocks_encrypt(aes, block, 1);
+    uint32_t word = position % (4 * KEYSTREAM_BLOCKS);
+
+    if (word == 0) {
+        for (uint32_t i = 0; i < KEYSTREAM_BLOCKS; i++)
+            blocks[i] = (union wv_aes_block){
+                .words = {0, __builtin_bswap64(position / 4 + i)}};
+        wv_blocks_encrypt(aes, blocks, KEYSTREAM_BLOCKS);
     }
-    return wv_swap_bytes(block->columns[position % 4]);
+    return wv_swap_bytes(blocks[word / 4].columns[word % 4]);
 }
 
 /* The Fisher-Yates shuffle (Durstenfeld, CACM 7(7), algorithm 235). A draw
@@ -167,25 +173,25 @@ void
 wv_shuffle_build(uint32_t *table, uint32_t bits, const uint8_t *key)
 {
     uint32_t size = 1u << bits;
-    uint32_t position = 0;
-    union wv_aes_block block;
+    union wv_aes_block blocks[KEYSTREAM_BLOCKS];
     struct wv_block_cipher aes;
 
     wv_block_cipher_init(&aes, key, 16);
     for (uint32_t i = 0; i < size; i++)
         table[i] = i;
-    for (uint32_t i = size - 1; i > 0; i--) {
+    for (uint32_t i = size - 1, position = 0; i > 0; position++) {
         uint32_t mask = ~0u >> __builtin_clz(i);
+        uint32_t drawn = keystream_word(&aes, blocks, position) & mask;
+        /* A rejected draw swaps nothing; a branch would be mispredicted. */
+        uint32_t other = drawn < i ? drawn : i;
         uint32_t last = table[i];
-        uint32_t drawn;
 
-        do
-            drawn = keystream_word(&aes, &block, position++) & mask;
-        while (drawn > i);
-        table[i] = table[drawn];
-        table[drawn] = last;
+        table[i] = table[other];
+        table[other] = last;
+        i -= drawn <= i;
     }
     for (uint32_t i = 0; i < size; i++)
         table[size + table[i]] = i;
+    explicit_bzero(blocks, sizeof(blocks));
     wv_block_cipher_erase(&aes);
 }

@@ -43,12 +43,12 @@ class SoftwareMemory:
         return ffi.cast("void *", self._bytes + self._copies(symbol, offset, size)[0] + offset)
 
     def read(self, symbol: str, offset: int, size: int) -> list[bytearray]:
-        contents = []
-        for start in self._copies(symbol, offset, size):
-            content = bytearray(size)
-            lib.wv_device_copy(pointer(content), self._bytes + start + offset, size)
-            contents.append(content)
-        return contents
+        starts = self._copies(symbol, offset, size)
+        whole, first = bytearray(size * len(starts)), self._bytes + starts[0] + offset
+        lib.wv_device_gather(pointer(whole), first, size, starts.step, len(starts))
+        if len(starts) == 1:
+            return [whole]
+        return [whole[n * size : (n + 1) * size] for n in range(len(starts))]
 
     def write(self, symbol: str, offset: int, content: bytearray) -> None:
         for start in self._copies(symbol, offset, len(content)):
