@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import shutil
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,8 +52,11 @@ prefix = "2001:db8::/40"
 def _host(configs: Sequence[Path], parent: Connection) -> None:
     """Runs some sites until told to stop, and then says how long each one's list in force is."""
     os.nice(_SITES_NICENESS)
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # Waking preempts no other site.
     logging.disable()  # Each would say that it is late; the figures say by how much.
-    sites = [InMemorySite(config) for config in configs]
+    # Or they would pass Python's lock round at each call into C, which doubles their CPU time.
+    turns = threading.RLock()
+    sites = [InMemorySite(config, turns=turns) for config in configs]
     parent.recv()
     parent.send([len(site.key_manager.keyring.config.lists["out"]) for site in sites])
 
@@ -98,6 +102,7 @@ def _await_version(store: Store, number: int) -> None:
 def run(directory: Path) -> Iterator[Result | str]:
     if not shutil.which("etcd"):
         raise UnavailableError("it needs etcd")
+    os.sync()  # Or the sites and etcd would wait for the disk to take an earlier benchmark's files.
     names, seed = [f"site{n}" for n in range(SITES)], Seed.new()
     holders = [*(f"--site={name}" for name in names), *(f"--etcd=etcd{n}" for n in (1, 2, 3))]
     wireveil("certs", "--folder", directory / "pki", "--operator=ops", *holders)
@@ -140,7 +145,8 @@ def run(directory: Path) -> Iterator[Result | str]:
         )
 
         rate, ended = _offer_changes(desk), time.time()
-        _await_version(store, store.current().newest.number)
+        last = store.current().newest
+        _await_version(store, last.number)
         waited = time.time() - ended
         for host in hosts:
             host.send(None)
@@ -152,6 +158,7 @@ def run(directory: Path) -> Iterator[Result | str]:
             Target(1),
         )
         yield (
-            f"{_OFFERED_PER_SECOND} a second were offered, and the last was in force everywhere "
-            f"{waited:.1f} s later; sites, etcd and the operator share {os.cpu_count()} cores"
+            f"{_OFFERED_PER_SECOND} a second were offered, and the last was due "
+            f"{last.at - ended:.1f} s later and in force everywhere {waited:.1f} s later; sites, "
+            f"etcd and the operator share {os.cpu_count()} cores"
         )

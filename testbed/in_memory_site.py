@@ -38,12 +38,19 @@ class Holds(dict[str, str]):
 class InMemorySite(InMemoryBox):
     """It runs in a thread of its own. Others touch it only while it is `paused`."""
 
-    def __init__(self, config: Path, skew: float = 0, device: str = "soft:0") -> None:
+    def __init__(
+        self,
+        config: Path,
+        skew: float = 0,
+        device: str = "soft:0",
+        turns: "threading.RLock | None" = None,
+    ) -> None:
+        """Sites that share `turns` run their loops one at a time."""
         keyring = open_live_keyring(config, AES_128_ROUNDS, insecure=False)
         super().__init__(keyring, RunningClock(skew))
         self.config, self.drain, self._name = config, Holds(), device
         self.membership = Membership(self, self.status)
-        self._lock, self._is_closed = threading.RLock(), False
+        self._lock, self._is_closed = turns or threading.RLock(), False
         self._tick()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
