@@ -1,7 +1,9 @@
 """Refusals, bad versions, and failures at each step of a push."""
 
+import math
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -244,6 +246,20 @@ def test_a_site_that_is_cut_off_after_staging_says_so_and_catches_up(fleet, hurr
     assert not east.drain
     wait_until(lambda: len(fleet.store.reports()) == 3, "all were live")
     assert fleet.survey()["problems"] == []
+
+
+def test_a_site_that_missed_a_version_joins_the_next_switch_if_that_is_sooner(fleet):
+    fleet.settings = fleet.settings.replace("learn_ms = 200", "learn_ms = 60000")
+    fleet.push()
+    fleet.start("west").membership.member._started = -math.inf  # It has long had flows.
+    known, now = fleet.store.current().newest, int(time.time())
+    missed, coming = (
+        replace(known, number=number, at=at, learns=True)
+        for number, at in ((3, now - 5), (4, now + 60))
+    )
+    record = records.seal(fleet.name, [missed, coming], fleet.store.credentials, proposes=False)
+    fleet.store.change({CURRENT: record})
+    fleet.wait(version=2, scheduled=4, standing="behind")
 
 
 def test_a_pusher_that_is_lost_or_overtaken_publishes_nothing(fleet, hurried, monkeypatch):

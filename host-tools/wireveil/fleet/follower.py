@@ -139,6 +139,7 @@ class Follower:
         self._has_mail.set()
 
     def vote(self, proposal: Proposal, vote: Vote) -> None:
+        self.heard_at = time.monotonic()  # The outcome waits for it, so none was missed until now.
         self._vote = proposal, vote
         self._has_mail.set()
 
@@ -210,7 +211,6 @@ class Follower:
             news.problem or CURRENT not in entries or entries[CURRENT].value != news.record.content
         )
         if proposal:
-            self._has_mail.set()  # Its heartbeat begins.
             store.wait(CHANGES, revision, _UNSETTLED_SECONDS)
         elif (rest := _rest(news.record.newest, before.record.newest)) > 0:
             store.wait(QUESTIONS, revision, rest)
@@ -291,21 +291,20 @@ class Follower:
             try:
                 if vote and (vote, lease) != sent_vote:
                     proposal, puts = vote[0], store.signed(VOTES + self._box, vote[1])
-                    if store.change(puts, (), {PROPOSAL: proposal.revision}, lease.id):
-                        self.heard_at = time.monotonic()
+                    store.change(puts, (), {PROPOSAL: proposal.revision}, lease.id)
                     sent_vote = vote, lease
                 if report and (report, lease) != sent_report:
                     store.change(store.signed(LIVE + self._box, report), lease=lease.id)
                     sent_report = report, lease
-                self._heartbeat(store)
+                if vote and vote[0] is self.news.proposal:
+                    self._heartbeat(store, vote[0])
             except EtcdError:
                 self._closed.wait(_RETRY_SECONDS)
                 self._has_mail.set()
 
-    def _heartbeat(self, store: Store) -> None:
+    def _heartbeat(self, store: Store, proposal: Proposal) -> None:
         """The other thread's watch stays open, since a new one costs several times this read."""
-        proposal = self.news.proposal
-        if proposal and time.monotonic() > self.heard_at + _HEARTBEAT_SECONDS / 2:
+        if time.monotonic() > self.heard_at + _HEARTBEAT_SECONDS / 2:
             entry = store.get(PROPOSAL)
             if entry and entry.modified == proposal.revision:
                 self.heard_at = time.monotonic()

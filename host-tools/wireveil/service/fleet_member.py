@@ -6,6 +6,7 @@ Everything here runs in the loop of `run`, and none of it waits for etcd.
 import logging
 import math
 import os
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -101,6 +102,8 @@ class Member:
         has_flows = is_card(at_first["device"]) or (at_first["pins"] or {}).get("flows")
         self._started = time.monotonic() if is_starting and not has_flows else -math.inf
         self._event = os.fdopen(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC), "r+b", 0)
+        # Or the follower's thread could write to whichever file takes the descriptor next.
+        self._closing = threading.Lock()
         self._follower = Follower(config, at_first["box"], self._record, self._wake)
 
     def fileno(self) -> int:
@@ -108,12 +111,13 @@ class Member:
         return self._event.fileno()
 
     def _wake(self) -> None:
-        with suppress(ValueError):  # It is closed.
+        with self._closing, suppress(ValueError):  # It is closed.
             os.eventfd_write(self.fileno(), 1)
 
     def close(self) -> None:
         self._follower.close()
-        self._event.close()
+        with self._closing:
+            self._event.close()
 
     def leave(self) -> None:
         """For a box that goes on forwarding."""
@@ -135,8 +139,10 @@ class Member:
             self._follower.vote(news.proposal, self._stage(news.proposal))
         self._store()
         self._announce(news)
-        # The device must see at once what was scheduled.
-        return (0.5 if self._staged else 1) if self._scheduler.newest is before else 0
+        if self._scheduler.newest is not before:
+            return 0  # The device must see at once what was scheduled.
+        to_doubt = self._follower.heard_at + _SILENT_SECONDS - time.monotonic()
+        return min(to_doubt, 1) if self._staged and to_doubt > 0 else 1
 
     def _notice_others(self) -> None:
         """Sees what `apply` and the scheduler have done since the last tick."""
@@ -151,10 +157,27 @@ class Member:
         self._newest, self._in_force = newest, in_force
 
     def _coming(self) -> list[Version]:
-        """The newest version that is due, if it is not in force, and then those to come."""
+        """By preference: the newest version that is due, if it is not in force; those to come."""
         now, number = self._clock.now(), _number(self._in_force)
         later = [version for version in self._record.schedule.versions if version.number > number]
-        return [v for v in later if v.at <= now][-1:] + [v for v in later if v.at > now]
+        due, ahead = [v for v in later if v.at <= now][-1:], [v for v in later if v.at > now]
+        # One that was missed gives way to one that comes before its flows could be learned.
+        is_missed = due and due[0].learns and self._second_for(due[0]) is None
+        is_soon = ahead and ahead[0].at <= now + self._learn_seconds
+        if is_missed and is_soon and due[0].number != _number(self._newest):
+            return [ahead[0], *due, *ahead[1:]]
+        return due + ahead
+
+    @property
+    def _learn_seconds(self) -> float:
+        return self._in_force.config.pins.learn_ms / 1000
+
+    def _second_for(self, version: Version) -> int | None:
+        """None if it is too late to switch with the others, so that flows must be learned first."""
+        if version.at > (now := self._clock.now()) - _GRACE_SECONDS:
+            return version.at
+        is_fresh = time.monotonic() < self._started + self._learn_seconds
+        return int(now) if is_fresh or version in self._known_at_start else None
 
     def _steer(self) -> None:
         """Keeps the scheduler's one change at the next that is due: a version, or `apply`'s."""
@@ -178,13 +201,8 @@ class Member:
             self._plan = target, self._newest, self._in_force
 
     def _schedule(self, target: Version | None) -> None:
-        local, now = self._local, self._clock.now()
-        learns = self._in_force.config.pins.learn_ms / 1000
-        at = target.at if target and target.at > now - _GRACE_SECONDS else None
-        is_fresh = time.monotonic() < self._started + learns or target in self._known_at_start
-        if target and at is None and is_fresh:
-            at = int(now)
-        when = (at or now + learns) if target else math.inf
+        local, at = self._local, self._second_for(target) if target else None
+        when = (at or self._clock.now() + self._learn_seconds) if target else math.inf
         # A change that was agreed with other sites keeps its second. Any other may come early.
         self._has_local = bool(local and (local.when <= when or not local.is_agreed))
         if local and local.when < when:
