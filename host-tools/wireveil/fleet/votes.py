@@ -16,7 +16,8 @@ VOTE_SECONDS = 60
 _AFTER_REFUSAL_SECONDS = 1
 _POLL_SECONDS = 0.05
 _MOST_SKEW_SECONDS = 1
-_CONFIRM_SECONDS = 5
+# Long enough for a report to outlast an election in etcd, and a try at each member.
+_CONFIRM_SECONDS = 10
 _MOST_NAMED = 10
 
 
