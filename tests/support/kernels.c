@@ -59,20 +59,20 @@ main(int argc, char **argv)
         slots[i] = (uint32_t)next();
     for (size_t trial = 0; trial < 640; trial++) {
         static struct wv_lanes before, wanted, got;
-        uint8_t list[WV_MAX_BLOCKS + WV_LIST_PADDING];
         size_t count = 1 + trial / 10;
 
-        for (size_t i = 0; i < sizeof(list); i++)
-            list[i] =
-                (uint8_t)((i < count ? i : count - 1) * 37 % WV_MAX_BLOCKS);
         fill(&before, kinds[trial % 5] | (uint32_t)(trial & 1)
                                              << WV_PARAMS_DECRYPT_SHIFT);
         wanted = got = before;
-        wv_aes_ni_kernel(slots, &wanted, list, count);
-        kernel(slots, &got, list, count);
-        if (memcmp(&wanted, &got, sizeof(got)) != 0 ||
-            memcmp(&before, &got, sizeof(got)) == 0)
-            return EXIT_FAILURE;
+        wv_aes_ni_kernel(slots, &wanted, count);
+        kernel(slots, &got, count);
+        for (size_t side = 0; side < 2; side++) {
+            if (memcmp(wanted.halves[side], got.halves[side], 8 * count) !=
+                    0 ||
+                memcmp(before.halves[side], got.halves[side],
+                       sizeof(got.halves[side])) == 0)
+                return EXIT_FAILURE;
+        }
     }
     return EXIT_SUCCESS;
 }

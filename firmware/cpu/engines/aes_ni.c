@@ -15,6 +15,7 @@ typedef uint64_t vector __attribute__((vector_size(16), may_alias));
 #define AES_ROUND(a, b) BINARY(_mm_aesenc_si128, a, b)
 #define AES_LAST_ROUND(a, b) BINARY(_mm_aesenclast_si128, a, b)
 #define SHUFFLE(a, b) BINARY(_mm_shuffle_epi8, a, b)
+#define UNPACK(half, a, b) BINARY(_mm_unpack##half##_epi64, a, b)
 #define BROADCAST(block) ((vector)(block))
 #define JOIN(parts) ((vector)(parts)[0])
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engines.h"
 
-#include <string.h>
+#include <stdbool.h>
 
 #include "crypto/permute.h"
 #include "lanes.h"
@@ -59,36 +59,90 @@ wv_simd_limit(enum wv_simd limit)
     simd_limit = limit;
 }
 
-/* All of a lane's parameters but its width. */
-WV_INLINE uint32_t
-kind_of(const struct wv_lanes *lanes, size_t lane)
+/* Four lanes of a field. */
+typedef uint64_t four __attribute__((vector_size(32), may_alias));
+
+/* All of a permutation's parameters but its width. */
+#define KIND (UINT32_MAX << WV_PARAMS_AES_ROUNDS_SHIFT)
+
+WV_INLINE size_t
+rounded_up(size_t count)
 {
-    return (uint32_t)lanes->permutation[lane] >> WV_PARAMS_AES_ROUNDS_SHIFT;
+    return (count + WV_LANE_STEP - 1) & -(size_t)WV_LANE_STEP;
+}
+
+/* Gives the first chosen lane's permutation to those below `count` that are
+ * not chosen. Returns whether all are then of one kind. */
+WV_INLINE bool
+fill_gaps(struct wv_lanes *lanes, uint64_t chosen, size_t count)
+{
+    uint64_t first = lanes->permutation[__builtin_ctzll(chosen)];
+    four bits = {1, 2, 4, 8}, differs = {0};
+
+    for (size_t at = 0; at < count; at += 4, bits <<= 4) {
+        four *each = (four *)(lanes->permutation + at);
+        four difference = (*each ^ first) & (four)((bits & chosen) == bits);
+
+        *each = first ^ difference;
+        differs |= difference;
+    }
+    return !((differs[0] | differs[1] | differs[2] | differs[3]) & KIND);
+}
+
+/* Moves the chosen lanes of the first one's kind together, and permutes them
+ * there. Returns the others. */
+WV_INLINE uint64_t
+permute_packed(const uint32_t *slots, struct wv_lanes *lanes, uint64_t chosen)
+{
+    uint64_t first = lanes->permutation[__builtin_ctzll(chosen)];
+    struct wv_lanes packed;
+    uint64_t others = 0;
+    size_t count = 0;
+
+    /* No branch, since a CPU cannot predict the next packet's pool. */
+    for (uint64_t rest = chosen; rest; rest &= rest - 1) {
+        size_t lane = (size_t)__builtin_ctzll(rest);
+        uint64_t differs = ((lanes->permutation[lane] ^ first) & KIND) != 0;
+
+        others |= differs << lane;
+    }
+    chosen ^= others;
+    for (uint64_t rest = chosen; rest; rest &= rest - 1, count++) {
+        size_t lane = (size_t)__builtin_ctzll(rest);
+
+        packed.permutation[count] = lanes->permutation[lane];
+        for (size_t side = 0; side < 2; side++) {
+            packed.halves[side][count] = lanes->halves[side][lane];
+            packed.masks[side][count] = lanes->masks[side][lane];
+        }
+        for (size_t i = 0; WV_PARAMS_TWEAK_BLOCKS(first) && i < 4; i++)
+            packed.tweaks[i][count] = lanes->tweaks[i][lane];
+    }
+    for (size_t at = count; at < rounded_up(count); at++)
+        packed.permutation[at] = first;
+    kernel(slots, &packed, count);
+    for (size_t at = 0; chosen; chosen &= chosen - 1, at++) {
+        for (size_t side = 0; side < 2; side++)
+            lanes->halves[side][__builtin_ctzll(chosen)] =
+                packed.halves[side][at];
+    }
+    return others;
 }
 
 WV_PER_CPU void
 wv_lanes_permute(const uint32_t *slots, struct wv_lanes *lanes,
                  uint64_t chosen)
 {
-    while (chosen) {
-        uint8_t list[WV_MAX_BLOCKS + WV_LIST_PADDING];
-        uint32_t kind = kind_of(lanes, (size_t)__builtin_ctzll(chosen));
-        uint64_t others = 0;
-        size_t count = 0;
+    size_t count = rounded_up(64 - (size_t)__builtin_clzll(chosen | 1));
 
-        /* No branch, since a CPU cannot predict the next packet's pool. */
-        for (; chosen; chosen &= chosen - 1) {
-            size_t lane = (size_t)__builtin_ctzll(chosen);
-            uint64_t differs = kind_of(lanes, lane) != kind;
-
-            list[count] = (uint8_t)lane;
-            count += !differs;
-            others |= differs << lane;
-        }
-        memset(list + count, list[count - 1], WV_LIST_PADDING);
-        kernel(slots, lanes, list, count);
-        chosen = others;
+    /* Up to a quarter of wasted lanes costs less than packing. */
+    if (4 * (size_t)__builtin_popcountll(chosen) > 3 * count &&
+        fill_gaps(lanes, chosen, count)) {
+        kernel(slots, lanes, count);
+        return;
     }
+    while (chosen)
+        chosen = permute_packed(slots, lanes, chosen);
 }
 
 WV_INLINE void

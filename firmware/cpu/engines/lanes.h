@@ -18,17 +18,18 @@ struct wv_lanes {
     wv_lane_field tweaks[4];   /* FFX's: two numbers, each low half first. */
 };
 
-/* Takes each chosen lane once through its permutation. The CPU must have an
- * AES unit. */
+/* Takes each chosen lane once through its permutation. The other lanes'
+ * halves and permutations may be overwritten. The CPU must have an AES unit.
+ */
 void wv_lanes_permute(const uint32_t *slots, struct wv_lanes *lanes,
                       uint64_t chosen);
 
-/* The kernels take a list of lanes that differ only in key and width. It is
- * padded by this many repeats of its last lane. */
-#define WV_LIST_PADDING 32
+/* A kernel permutes the first `count` lanes, and perhaps those up to the next
+ * multiple of WV_LANE_STEP. All of those differ only in key and width. */
+#define WV_LANE_STEP 8
 
 typedef void wv_kernel(const uint32_t *slots, struct wv_lanes *lanes,
-                       const uint8_t *list, size_t count);
+                       size_t count);
 wv_kernel wv_aes_ni_kernel, wv_vaes_kernel, wv_vaes512_kernel;
 
 #endif

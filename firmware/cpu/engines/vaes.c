@@ -14,6 +14,7 @@ typedef uint64_t vector __attribute__((vector_size(32), may_alias));
 #define AES_ROUND(a, b) BINARY(_mm256_aesenc_epi128, a, b)
 #define AES_LAST_ROUND(a, b) BINARY(_mm256_aesenclast_epi128, a, b)
 #define SHUFFLE(a, b) BINARY(_mm256_shuffle_epi8, a, b)
+#define UNPACK(half, a, b) BINARY(_mm256_unpack##half##_epi64, a, b)
 #define BROADCAST(block) ((vector)_mm256_broadcastsi128_si256(block))
 #define JOIN(parts) ((vector)_mm256_set_m128i((parts)[1], (parts)[0]))
 

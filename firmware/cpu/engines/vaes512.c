@@ -14,6 +14,7 @@ typedef uint64_t vector __attribute__((vector_size(64), may_alias));
 #define AES_ROUND(a, b) BINARY(_mm512_aesenc_epi128, a, b)
 #define AES_LAST_ROUND(a, b) BINARY(_mm512_aesenclast_epi128, a, b)
 #define SHUFFLE(a, b) BINARY(_mm512_shuffle_epi8, a, b)
+#define UNPACK(half, a, b) BINARY(_mm512_unpack##half##_epi64, a, b)
 #define BROADCAST(block) ((vector)_mm512_broadcast_i32x4(block))
 #define JOIN(parts)                                                           \
     ((vector)_mm512_inserti32x4(                                              \

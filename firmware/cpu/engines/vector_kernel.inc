@@ -3,21 +3,30 @@
  * FF3-1, FF1, FFX-A2 and plain AES on the CPU's AES unit, for a vector of any
  * width. The file that includes this defines `vector`, KERNEL and the
  * operations in capitals. Each 16 bytes of a vector are one lane's, and a half
- * lies in their first eight. */
+ * lies in their first eight. A vector of a field has 8 bytes for each lane, so
+ * it fills two such vectors: one with its even lanes, and one with its odd. */
 
 #define WIDTH (sizeof(vector) / 16)
 #define MAX_VECTORS 8 /* Enough to hide AES's latency. */
 #define EACH_VECTOR                                                           \
     _Pragma("GCC unroll 8") for (size_t v = 0; v < vectors; v++)
+#define EACH_PAIR                                                             \
+    _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v += 2)
 
 enum cipher { FF3_1, FF1, FFX, AES };
 
 /* The lanes that go through AES side by side. */
 struct group {
-    const uint8_t *list;
-    const struct wv_schedule *keys[MAX_VECTORS * WIDTH];
+    size_t first;
+    const char *keys[MAX_VECTORS * WIDTH];
     vector round_keys[WV_AES_MAX_ROUNDS + 1][MAX_VECTORS];
 };
+
+KERNEL const char *
+key_of(const struct group *group, size_t v, size_t i)
+{
+    return group->keys[(v & ~1u) * WIDTH + 2 * i + (v & 1)];
+}
 
 /* The 16 bytes at `offset` in each lane's key schedule. */
 KERNEL vector
@@ -26,9 +35,7 @@ from_keys(const struct group *group, size_t v, size_t offset)
     __m128i parts[WIDTH];
 
     for (size_t i = 0; i < WIDTH; i++)
-        parts[i] =
-            *(const __m128i *)((const char *)group->keys[v * WIDTH + i] +
-                               offset);
+        parts[i] = *(const __m128i *)(key_of(group, v, i) + offset);
     return JOIN(parts);
 }
 
@@ -43,8 +50,7 @@ pair_from_keys(vector *first, vector *second, const struct group *group,
 
     for (size_t i = 0; i < WIDTH; i++)
         pairs[i] = _mm256_loadu_si256(
-            (const __m256i *)((const char *)group->keys[v * WIDTH + i] +
-                              offset));
+            (const __m256i *)(key_of(group, v, i) + offset));
     *first = JOIN_PAIRS(pairs, 0);
     *second = JOIN_PAIRS(pairs, 1);
 #else
@@ -53,28 +59,19 @@ pair_from_keys(vector *first, vector *second, const struct group *group,
 #endif
 }
 
+/* A field's values for vectors v and v + 1, where v is even. */
+#define OF_PAIR(field) (*(vector *)((field) + group->first + v * WIDTH))
+
 /* Each lane's value of `low`, and above it that of `high`, or zero. */
 KERNEL vector
-from_fields(const struct group *group, size_t v, const uint64_t *low,
+from_fields(const struct group *group, size_t number, const uint64_t *low,
             const uint64_t *high)
 {
-    __m128i parts[WIDTH];
+    size_t v = number & ~1u;
+    vector above = high ? OF_PAIR(high) : (vector){0};
 
-    for (size_t i = 0; i < WIDTH; i++) {
-        size_t lane = group->list[v * WIDTH + i];
-
-        parts[i] = _mm_set_epi64x(high ? (long long)high[lane] : 0,
-                                  (long long)low[lane]);
-    }
-    return JOIN(parts);
-}
-
-KERNEL void
-to_field(const struct group *group, size_t v, uint64_t *field, vector values,
-         size_t half)
-{
-    for (size_t i = 0; i < WIDTH; i++)
-        field[group->list[v * WIDTH + i]] = values[2 * i + half];
+    return number & 1 ? UNPACK(hi, OF_PAIR(low), above)
+                      : UNPACK(lo, OF_PAIR(low), above);
 }
 
 KERNEL vector
@@ -118,10 +115,10 @@ run_aes(struct wv_lanes *lanes, const struct group *group, size_t vectors)
     blocks[v] = from_fields(group, v, lanes->halves[0], lanes->halves[1]) ^
                 round_key(group, v, 0);
     encrypt(blocks, group, vectors, WV_AES_128_ROUNDS);
-    EACH_VECTOR
+    EACH_PAIR
     {
-        to_field(group, v, lanes->halves[0], blocks[v], 0);
-        to_field(group, v, lanes->halves[1], blocks[v], 1);
+        OF_PAIR(lanes->halves[0]) = UNPACK(lo, blocks[v], blocks[v + 1]);
+        OF_PAIR(lanes->halves[1]) = UNPACK(hi, blocks[v], blocks[v + 1]);
     }
 }
 
@@ -149,16 +146,10 @@ KERNEL vector
 ff1_output_order(const struct wv_lanes *lanes, const struct group *group,
                  size_t v)
 {
-    __m128i parts[WIDTH];
+    vector params = from_fields(group, v, lanes->permutation, NULL);
+    vector is_wide = -((64 - WV_PARAMS_BITS(params)) >> 63);
 
-    for (size_t i = 0; i < WIDTH; i++) {
-        uint64_t params = lanes->permutation[group->list[v * WIDTH + i]];
-
-        parts[i] = _mm_cvtsi64_si128(WV_PARAMS_BITS(params) > 64
-                                         ? 0x0405060708090a0b
-                                         : 0x0001020304050607);
-    }
-    return JOIN(parts);
+    return 0x0001020304050607 + (is_wide & 0x0404040404040404);
 }
 
 /* FFX only XORs, so its halves stay where its MAC wants them: in the block's
@@ -173,11 +164,13 @@ KERNEL void
 run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
             enum cipher cipher, size_t aes_rounds)
 {
-    const uint32_t params = (uint32_t)lanes->permutation[group->list[0]];
+    const uint32_t params = (uint32_t)lanes->permutation[0];
     const int decrypt = WV_PARAMS_DECRYPT(params);
     const size_t rounds = cipher == FFX ? WV_PARAMS_FFX_ROUNDS(params)
                                         : wv_feistel_rounds(params);
-    vector halves[2][MAX_VECTORS], masks[2][MAX_VECTORS];
+    /* A round adds to one half what it makes from the other, and then they
+     * trade places. Every count of rounds is even. */
+    vector from[MAX_VECTORS], to[MAX_VECTORS], masks[2][MAX_VECTORS];
     /* The even and odd rounds' blocks, but for the half and the round's
      * number. FFX has one for both, and FF1 one for each round. */
     vector starts[2][MAX_VECTORS], orders[MAX_VECTORS];
@@ -187,12 +180,13 @@ run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
                    WV_PARAMS_TWEAK_BLOCKS(params));
     EACH_VECTOR
     {
-        for (size_t side = 0; side < 2; side++) {
-            halves[side][v] = placed(
-                from_fields(group, v, lanes->halves[side], NULL), cipher);
+        from[v] = placed(from_fields(group, v, lanes->halves[!decrypt], NULL),
+                         cipher);
+        to[v] = placed(from_fields(group, v, lanes->halves[decrypt], NULL),
+                       cipher);
+        for (size_t side = 0; side < 2; side++)
             masks[side][v] = placed(
                 from_fields(group, v, lanes->masks[side], NULL), cipher);
-        }
         if (cipher == FF1)
             orders[v] = ff1_output_order(lanes, group, v);
         if (cipher == FF3_1)
@@ -208,47 +202,51 @@ run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
             BROADCAST(cipher == FFX ? _mm_cvtsi64_si128((long long)round << 56)
                                     : _mm_set_epi32((int)round & ~1, 0, 0, 0));
         const vector *start = starts[cipher == FF3_1 && round & 1];
-        const vector *from = halves[~round & 1], *mask = masks[round & 1];
-        vector *to = halves[round & 1], y[MAX_VECTORS];
+        const vector *mask = masks[round & 1];
+        vector y[MAX_VECTORS];
 
+        /* Or the compiler copies every key to another place on the stack. */
+        __asm__ volatile("" : : "r"(group), "r"(masks) : "memory");
         EACH_VECTOR
         y[v] = cipher == FF1
                    ? reversed(from[v]) ^ from_keys(group, v, whitening)
                    : from[v] ^ start[v] ^ number;
         encrypt(y, group, vectors, aes_rounds);
-        /* Or the compiler copies every key and half to the stack. */
-        __asm__ volatile("" : "+m"(halves), "+m"(masks) : : "memory");
         EACH_VECTOR
         y[v] = cipher == FF1 ? SHUFFLE(y[v], orders[v]) : y[v];
         if (cipher == FFX) {
             EACH_VECTOR
-            to[v] ^= y[v] & mask[v];
+            y[v] = to[v] ^ (y[v] & mask[v]);
         } else if (decrypt) {
             EACH_VECTOR
-            to[v] = (to[v] - y[v]) & mask[v];
+            y[v] = (to[v] - y[v]) & mask[v];
         } else {
             EACH_VECTOR
-            to[v] = (to[v] + y[v]) & mask[v];
+            y[v] = (to[v] + y[v]) & mask[v];
         }
+        EACH_VECTOR
+        to[v] = from[v], from[v] = y[v];
     }
-    EACH_VECTOR
-    for (size_t side = 0; side < 2; side++)
-        to_field(group, v, lanes->halves[side],
-                 placed(halves[side][v], cipher), 0);
+    EACH_PAIR
+    {
+        OF_PAIR(lanes->halves[!decrypt]) =
+            UNPACK(lo, placed(from[v], cipher), placed(from[v + 1], cipher));
+        OF_PAIR(lanes->halves[decrypt]) =
+            UNPACK(lo, placed(to[v], cipher), placed(to[v + 1], cipher));
+    }
 }
 
 KERNEL void
-run_group(const uint32_t *slots, struct wv_lanes *lanes, const uint8_t *list,
+run_group(const uint32_t *slots, struct wv_lanes *lanes, size_t first,
           size_t vectors, enum cipher cipher, size_t aes_rounds)
 {
     struct group group;
 
-    group.list = list;
-#pragma GCC unroll 8
+    group.first = first;
+#pragma GCC unroll 32
     for (size_t i = 0; i < vectors * WIDTH; i++)
         group.keys[i] =
-            (const struct wv_schedule *)(slots +
-                                         (lanes->permutation[list[i]] >> 32));
+            (const char *)(slots + (lanes->permutation[first + i] >> 32));
     for (size_t v = 0; WIDTH > 1 && v < vectors; v++) {
         for (size_t round = 1; round <= aes_rounds; round += 2)
             pair_from_keys(&group.round_keys[round][v],
@@ -262,42 +260,46 @@ run_group(const uint32_t *slots, struct wv_lanes *lanes, const uint8_t *list,
         run_feistel(lanes, &group, vectors, cipher, aes_rounds);
 }
 
-/* A short group takes as long as AES's latency, so a list ends with one. */
+/* A group of two vectors waits for AES's latency, and takes nearly as long as
+ * one of four. So ten vectors are split as six and four. */
 KERNEL void
-run_list(const uint32_t *slots, struct wv_lanes *lanes, const uint8_t *list,
-         size_t count, enum cipher cipher)
+run_lanes(const uint32_t *slots, struct wv_lanes *lanes, size_t count,
+          enum cipher cipher)
 {
-    size_t at = 0;
+    size_t left = (count + 2 * WIDTH - 1) / (2 * WIDTH) * 2;
 
-    for (; at + MAX_VECTORS / 2 * WIDTH < count; at += MAX_VECTORS * WIDTH)
-        run_group(slots, lanes, list + at, MAX_VECTORS, cipher,
-                  WV_AES_128_ROUNDS);
-    if (at + WIDTH < count)
-        run_group(slots, lanes, list + at, MAX_VECTORS / 2, cipher,
-                  WV_AES_128_ROUNDS);
-    else if (at < count)
-        run_group(slots, lanes, list + at, 1, cipher, WV_AES_128_ROUNDS);
+    for (size_t at = 0, vectors; left;
+         at += vectors * WIDTH, left -= vectors) {
+        vectors = left <= MAX_VECTORS ? left : left == 10 ? 6 : MAX_VECTORS;
+        if (vectors == 8)
+            run_group(slots, lanes, at, 8, cipher, WV_AES_128_ROUNDS);
+        else if (vectors == 6)
+            run_group(slots, lanes, at, 6, cipher, WV_AES_128_ROUNDS);
+        else if (vectors == 4)
+            run_group(slots, lanes, at, 4, cipher, WV_AES_128_ROUNDS);
+        else
+            run_group(slots, lanes, at, 2, cipher, WV_AES_128_ROUNDS);
+    }
 }
 
 TARGET void
-KERNEL_NAME(const uint32_t *slots, struct wv_lanes *lanes, const uint8_t *list,
-            size_t count)
+KERNEL_NAME(const uint32_t *slots, struct wv_lanes *lanes, size_t count)
 {
-    uint32_t params = (uint32_t)lanes->permutation[list[0]];
+    uint32_t params = (uint32_t)lanes->permutation[0];
     uint32_t aes_rounds = WV_PARAMS_AES_ROUNDS(params);
 
     if (WV_PARAMS_ENGINE(params) == WV_ENGINE_AES) {
-        run_list(slots, lanes, list, count, AES);
+        run_lanes(slots, lanes, count, AES);
     } else if (WV_PARAMS_ENGINE(params) == WV_ENGINE_FFX) {
-        run_list(slots, lanes, list, count, FFX);
+        run_lanes(slots, lanes, count, FFX);
     } else if (aes_rounds != WV_AES_128_ROUNDS) {
         /* Only experiments have other keys, so they get no unrolled copy. */
-        for (size_t at = 0; at < count; at += MAX_VECTORS / 2 * WIDTH)
-            run_group(slots, lanes, list + at, MAX_VECTORS / 2,
+        for (size_t at = 0; at < count; at += WV_LANE_STEP)
+            run_group(slots, lanes, at, WV_LANE_STEP / WIDTH,
                       WV_PARAMS_FF1(params) ? FF1 : FF3_1, aes_rounds);
     } else if (WV_PARAMS_FF1(params)) {
-        run_list(slots, lanes, list, count, FF1);
+        run_lanes(slots, lanes, count, FF1);
     } else {
-        run_list(slots, lanes, list, count, FF3_1);
+        run_lanes(slots, lanes, count, FF3_1);
     }
 }
