@@ -61,6 +61,7 @@ wv_simd_limit(enum wv_simd limit)
 
 /* Four lanes of a field. */
 typedef uint64_t four __attribute__((vector_size(32), may_alias));
+#define FOUR(field) (*(four *)((field) + at))
 
 /* All of a permutation's parameters but its width. */
 #define KIND (UINT32_MAX << WV_PARAMS_AES_ROUNDS_SHIFT)
@@ -80,10 +81,10 @@ fill_gaps(struct wv_lanes *lanes, uint64_t chosen, size_t count)
     four bits = {1, 2, 4, 8}, differs = {0};
 
     for (size_t at = 0; at < count; at += 4, bits <<= 4) {
-        four *each = (four *)(lanes->permutation + at);
-        four difference = (*each ^ first) & (four)((bits & chosen) == bits);
+        four difference = (FOUR(lanes->permutation) ^ first) &
+                          (four)((bits & chosen) == bits);
 
-        *each = first ^ difference;
+        FOUR(lanes->permutation) = first ^ difference;
         differs |= difference;
     }
     return !((differs[0] | differs[1] | differs[2] | differs[3]) & KIND);
@@ -145,24 +146,46 @@ wv_lanes_permute(const uint32_t *slots, struct wv_lanes *lanes,
         chosen = permute_packed(slots, lanes, chosen);
 }
 
+/* wv_halves_in_cipher_order(), for lanes below `count`. It undoes itself. */
+WV_INLINE void
+reverse_halves(struct wv_lanes *lanes, size_t count)
+{
+    for (size_t at = 0; at < count; at += 4) {
+        four params = FOUR(lanes->permutation),
+             is_ff1 = -WV_PARAMS_FF1(params);
+
+        for (size_t side = 0; side < 2; side++) {
+            four half = FOUR(lanes->halves[side]);
+            four bits = (WV_PARAMS_BITS(params) + !side) >> 1;
+            four other = half;
+
+#pragma GCC unroll 6
+            for (unsigned shift = 32; shift; shift /= 2) {
+                uint64_t lower = UINT64_MAX / ((1ull << shift) + 1);
+
+                other = (other >> shift & lower) | (other & lower) << shift;
+            }
+            FOUR(lanes->halves[side]) =
+                (half & is_ff1) | (other >> (-bits & 63) & ~is_ff1);
+        }
+    }
+}
+
 WV_INLINE void
 take_lane(const struct wv_lanes *lanes, size_t lane, struct wv_block *block)
 {
     struct wv_halves old = wv_halves_of(block);
-    struct wv_halves new = wv_halves_in_cipher_order(
-        (struct wv_halves){lanes->halves[0][lane], lanes->halves[1][lane]},
-        block->params);
 
-    wv_halves_flip(
-        block, (struct wv_halves){old.left ^ new.left, old.right ^ new.right});
+    wv_halves_flip(block,
+                   (struct wv_halves){old.left ^ lanes->halves[0][lane],
+                                      old.right ^ lanes->halves[1][lane]});
 }
 
 WV_INLINE void
 fill_lane(struct wv_lanes *lanes, size_t lane, const struct wv_block *block)
 {
     uint32_t params = block->params;
-    struct wv_halves halves =
-        wv_halves_in_cipher_order(wv_halves_of(block), params);
+    struct wv_halves halves = wv_halves_of(block);
     const wv_word_pair *tweak = (const wv_word_pair *)wv_ffx_tweak(block);
 
     lanes->halves[0][lane] = halves.left;
@@ -192,7 +215,11 @@ wv_permute_blocks(struct wv_worker *worker, struct wv_block *const *blocks,
             wv_permute(worker, blocks[i]);
         }
     }
+    if (!chosen)
+        return;
+    reverse_halves(&lanes, count);
     wv_lanes_permute(worker->slots, &lanes, chosen);
+    reverse_halves(&lanes, count);
     for (; chosen; chosen &= chosen - 1) {
         size_t i = (size_t)__builtin_ctzll(chosen);
 

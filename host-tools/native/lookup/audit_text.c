@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
  * Hidden endpoints are random, so a branch on a number's length would often be
- * mispredicted, and a table of their digits would miss the cache. Each number
- * is written as one word instead, and what follows overwrites the excess. */
+ * mispredicted. Each number is written as one word instead, and what follows
+ * overwrites the excess. */
 #include "audit_text.h"
 
 #include <arpa/inet.h>
@@ -26,30 +26,63 @@ put_number(char *text, uint32_t number, uint32_t fewest)
     return text + 5 - zeros;
 }
 
+/* Each octet's digits and a dot, with their count in the last byte. */
+static char octets[256][8];
+
+__attribute__((constructor)) static void
+spell_octets(void)
+{
+    for (uint32_t octet = 0; octet < 256; octet++) {
+        char *dot = put_number(octets[octet], octet, 1);
+
+        *dot = '.';
+        octets[octet][7] = (char)(dot + 1 - octets[octet]);
+    }
+}
+
 WV_INLINE char *
 put_ipv4(char *text, uint32_t address)
 {
 #pragma GCC unroll 4
     for (int shift = 24; shift >= 0; shift -= 8) {
-        text = put_number(text, address >> shift & 0xff, 1);
-        *text++ = '.';
+        const char *octet = octets[address >> shift & 0xff];
+
+        memcpy(text, octet, 4);
+        text += octet[7];
     }
     return text - 1;
 }
 
-/* Four hexadecimal digits at once. */
-WV_INLINE char *
-put_group(char *text, uint32_t group)
+typedef int32_t each_group __attribute__((vector_size(4 * GROUPS)));
+
+/* An IPv6 address's groups in hexadecimal, each with its first digit in its
+ * lowest byte. */
+struct spelling {
+    each_group digits, lengths;
+    uint32_t zeros; /* A bit for each group that is 0. */
+};
+
+WV_INLINE void
+spell_groups(struct spelling *spelling, const uint32_t *word)
 {
-    const uint32_t each = 0x01010101;
-    uint32_t zeros = (uint32_t)__builtin_clz(group | 1) / 4 - 4;
-    uint32_t bytes = group >> 8 | (group & 0xff) << 16;
-    uint32_t digits = (bytes >> 4 | bytes << 8) & 15 * each;
+    const int32_t each = 0x01010101, *w = (const int32_t *)word;
+    each_group groups =
+        (each_group){w[3], w[3], w[2], w[2], w[1], w[1], w[0], w[0]} >>
+            (each_group){16, 0, 16, 0, 16, 0, 16, 0} &
+        0xffff;
+    each_group bytes = groups >> 8 | (groups & 0xff) << 16;
+    each_group digits = (bytes >> 4 | (bytes & 0xf000f) << 8) & 15 * each;
+    /* A comparison gives -1 where it holds. */
+    each_group left_out =
+        -((groups < 0x10) + (groups < 0x100) + (groups < 0x1000));
+    each_group zeros =
+        (groups == 0) & (each_group){1, 2, 4, 8, 16, 32, 64, 128};
 
     digits += '0' * each + ((digits + 6 * each) >> 4 & each) * ('a' - '9' - 1);
-    digits = htole32(digits >> 8 * zeros);
-    memcpy(text, &digits, sizeof(digits));
-    return text + 4 - zeros;
+    *spelling = (struct spelling){digits >> 8 * left_out, 4 - left_out, 0};
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < GROUPS; i++)
+        spelling->zeros |= (uint32_t)zeros[i];
 }
 
 /* The C library decides which of these end in an IPv4 address. */
@@ -66,25 +99,26 @@ put_low_ipv6(char *text, const uint32_t *word)
 WV_INLINE char *
 put_ipv6(char *text, const uint32_t *word)
 {
-    uint32_t groups[GROUPS], zeros = 0, first = GROUPS, length = 1;
+    uint32_t first = GROUPS, length = 1;
+    struct spelling spelling;
 
     if (!(word[2] | word[3]))
         return put_low_ipv6(text, word);
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < GROUPS; i++) {
-        groups[i] = word[3 - i / 2] >> (i % 2 ? 0 : 16) & 0xffff;
-        zeros |= (uint32_t)!groups[i] << i;
-    }
-    for (; (zeros &= zeros >> 1); length++)
+    spell_groups(&spelling, word);
+    for (uint32_t zeros = spelling.zeros; (zeros &= zeros >> 1); length++)
         first = (uint32_t)__builtin_ctz(zeros);
     if (!first)
         *text++ = ':';
 #pragma GCC unroll 8
     for (unsigned i = 0; i < GROUPS; i++) {
-        if (i - first >= length)
-            text = put_group(text, groups[i]);
-        else if (i != first)
+        if (i - first >= length) {
+            uint32_t digits = htole32((uint32_t)spelling.digits[i]);
+
+            memcpy(text, &digits, sizeof(digits));
+            text += spelling.lengths[i];
+        } else if (i != first) {
             continue;
+        }
         *text++ = ':';
     }
     return text - (first + length != GROUPS);
@@ -124,7 +158,7 @@ put_second(char *text, uint64_t second)
     return text;
 }
 
-static char *
+WV_INLINE char *
 put_row(char *text, const struct wv_columns *columns, size_t row)
 {
     struct wv_query query;
@@ -145,7 +179,7 @@ put_row(char *text, const struct wv_columns *columns, size_t row)
     return mempcpy(text, "],", 2);
 }
 
-size_t
+WV_PER_CPU size_t
 wv_audit_text(char *text, const struct wv_columns *columns, size_t first,
               size_t end)
 {

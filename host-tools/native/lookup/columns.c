@@ -52,10 +52,11 @@ wv_lookup_rows(struct wv_device *device, const struct wv_pin_index *pins,
     wv_bank_enter(&worker, wv_generation(&worker));
     for (size_t size; count; count -= size, rows += size, rules += size) {
         size = count < sizeof(needs_more) ? count : sizeof(needs_more);
-        for (size_t i = 0; i < size; i++) {
+        for (size_t i = 0; i < size; i++)
             wv_columns_read(&queries[i], columns, (size_t)rows[i]);
+        /* A loop of its own, or its loads would wait for those stores. */
+        for (size_t i = 0; i < size; i++)
             needs_more[i] = may_be_ipv4_mapped(columns, &queries[i]);
-        }
         if (pins)
             wv_pin_index_mark(pins, queries, needs_more, size);
         wv_lookup_in_bank(&worker, queries, size);

@@ -31,14 +31,26 @@ key_of_query(const struct wv_pin_index *index, const struct wv_query *query)
     return key;
 }
 
-static uint32_t *
-first_of_key(const struct wv_pin_index *index, const struct wv_endpoint *key)
+static uint64_t
+hash_of(const struct wv_endpoint *key)
 {
     uint64_t hash = 0;
 
     for (unsigned i = 0; i <= WV_ENDPOINT_PORT; i++)
         hash = (hash ^ hash >> 32 ^ key->word[i]) * GOLDEN_RATIO;
-    return &index->first[(hash >> 32) * index->count >> 32];
+    return hash;
+}
+
+static struct wv_pin_chain *
+bucket_of(const struct wv_pin_index *index, uint64_t hash)
+{
+    return &index->buckets[(hash >> 32) * index->count >> 32];
+}
+
+static uint32_t
+filter_bits(uint64_t hash)
+{
+    return 1u << (hash >> 27 & 31) | 1u << (hash >> 22 & 31);
 }
 
 void
@@ -47,10 +59,12 @@ wv_pin_index_build(const struct wv_pin_index *index)
     /* Backwards, which leaves each chain in the order of the log. */
     for (uint32_t number = index->count - 1; number; number--) {
         struct wv_endpoint key = key_of_record(index, number);
-        uint32_t *first = first_of_key(index, &key);
+        uint64_t hash = hash_of(&key);
+        struct wv_pin_chain *bucket = bucket_of(index, hash);
 
-        index->next[number] = *first;
-        *first = number;
+        index->next[number] = bucket->first;
+        bucket->first = number;
+        bucket->filter |= filter_bits(hash);
     }
 }
 
@@ -58,7 +72,8 @@ uint32_t
 wv_pin_index_next(const struct wv_pin_index *index,
                   const struct wv_endpoint *endpoint, uint32_t number)
 {
-    number = number ? index->next[number] : *first_of_key(index, endpoint);
+    number = number ? index->next[number]
+                    : bucket_of(index, hash_of(endpoint))->first;
     for (; number; number = index->next[number]) {
         struct wv_endpoint key = key_of_record(index, number);
 
@@ -72,37 +87,21 @@ void
 wv_pin_index_mark(const struct wv_pin_index *index,
                   const struct wv_query *queries, uint8_t *marks, size_t count)
 {
-    /* A long log is not in the cache, so a burst takes each step of its chains
-     * together, and their misses overlap. */
+    /* A long log's index is not in the cache, so a burst's misses overlap. */
     for (size_t first = 0; first < count; first += WV_MAX_BLOCKS) {
         struct wv_endpoint keys[WV_MAX_BLOCKS];
-        uint32_t numbers[WV_MAX_BLOCKS];
-        uint8_t searching[WV_MAX_BLOCKS];
-        unsigned left = wv_blocks_within(count - first);
+        uint64_t hashes[WV_MAX_BLOCKS];
+        unsigned size = wv_blocks_within(count - first);
 
-        for (unsigned i = 0; i < left; i++) {
+        for (unsigned i = 0; i < size; i++) {
             keys[i] = key_of_query(index, &queries[first + i]);
-            numbers[i] = *first_of_key(index, &keys[i]);
-            searching[i] = (uint8_t)i;
+            hashes[i] = hash_of(&keys[i]);
+            __builtin_prefetch(bucket_of(index, hashes[i]));
         }
-        while (left) {
-            unsigned going_on = 0;
-
-            for (unsigned i = 0; i < left; i++) {
-                __builtin_prefetch(&index->records[numbers[i]]);
-                __builtin_prefetch(&index->next[numbers[i]]);
-                numbers[going_on] = numbers[i];
-                searching[going_on] = searching[i];
-                going_on += numbers[i] != 0;
-            }
-            left = going_on;
-            for (unsigned i = 0; i < left; i++) {
-                struct wv_endpoint key = key_of_record(index, numbers[i]);
-
-                marks[first + searching[i]] |=
-                    !memcmp(&key, &keys[searching[i]], sizeof(key));
-                numbers[i] = index->next[numbers[i]];
-            }
+        for (unsigned i = 0; i < size; i++) {
+            if (!(filter_bits(hashes[i]) &
+                  ~bucket_of(index, hashes[i])->filter))
+                marks[first + i] |= wv_pin_index_next(index, &keys[i], 0) != 0;
         }
     }
 }

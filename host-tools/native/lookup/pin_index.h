@@ -9,11 +9,18 @@
 #include "lookup.h"
 #include "wv_registers.h"
 
+struct wv_pin_chain {
+    uint32_t first;
+    /* Each of its endpoints sets two bits, so most others need read no record.
+     */
+    uint32_t filter;
+};
+
 struct wv_pin_index {
     const struct wv_pin *records;
-    uint32_t *first; /* For each bucket; all 0 before the build. */
-    uint32_t *next;  /* For each record. */
-    uint32_t count;  /* Of records, header included; also of buckets. */
+    struct wv_pin_chain *buckets; /* All 0 before the build. */
+    uint32_t *next;               /* For each record. */
+    uint32_t count; /* Of records, header included; also of buckets. */
     uint32_t by_outside, with_port;
 };
 

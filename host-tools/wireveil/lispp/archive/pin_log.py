@@ -59,9 +59,9 @@ class LoggedPin(Struct, gc=False):
 class _Index:
     def __init__(self, content: mmap.mmap | bytearray, by_outside: bool, with_port: bool) -> None:
         count = len(content) // _RECORD.size  # A crash may have cut the last record short.
-        self._memory = content, array("I", [0]) * count, array("I", [0]) * count
+        self._memory = content, array("Q", [0]) * count, array("I", [0]) * count
         self.index = index = ffi.new("struct wv_pin_index *")
-        index.records, index.first, index.next = map(pointer, self._memory)
+        index.records, index.buckets, index.next = map(pointer, self._memory)
         index.count, index.by_outside, index.with_port = count, by_outside, with_port
         lib.wv_pin_index_build(index)
 
