@@ -27,9 +27,6 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc  # noqa: E402
 from aetcd import rpc  # noqa: E402
 
-# A thread that waits on a stream would wake ten times a second, to let Python 2 see signals.
-grpc._common.MAXIMUM_WAIT_TIMEOUT = 10
-
 # Fewer than etcd's --max-txn-ops, which is 128 by default.
 MOST_OPERATIONS = 100
 
