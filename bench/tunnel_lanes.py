@@ -128,7 +128,10 @@ class Lanes(ExitStack):
 
     def round_trips_ms(self, lane: Lane, echoes: int) -> list[float]:
         """Of the echoes that were answered."""
-        options = ("-n", "-c", echoes, "-i", "0.004", "-W", 1)
+        # Without a deadline, ping ends an interval after its last echo, and a late reply seems
+        # lost. With one, it sends more until it has enough replies.
+        options = ("-n", "-c", echoes, "-i", "0.004", "-w", 50)
         west = self._sites.hosts["west"]
         text = west.run(*_PINNED, "ping", *options, self._address(lane, "east"))
-        return [float(time) for time in re.findall(r"time=([\d.]+) ms", text)]
+        replies = re.findall(r"icmp_seq=(\d+) .*time=([\d.]+) ms", text)
+        return [float(time) for number, time in replies if int(number) <= echoes]

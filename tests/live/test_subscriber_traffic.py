@@ -32,9 +32,8 @@ def routed(request, site):
 def test_ping_and_traceroute(routed, family):
     need_tools("ping", "traceroute")
     for size in (56, 3000):
-        assert " 0% packet loss" in routed.client.run(
-            "ping", "-c2", "-i0.1", "-s", size, SERVER[family]
-        )
+        said = routed.client.run("ping", "-c2", "-i0.1", "-w20", "-s", size, SERVER[family])
+        assert sorted(re.findall(r"icmp_seq=(\d+) ttl", said))[:2] == ["1", "2"]
     for method in ("--udp", "--icmp", "--tcp"):
         hops = routed.client.run("traceroute", method, "-n", "-q1", "-N1", "-m4", SERVER[family])
         assert re.findall(r"^ \d +(\S+)", hops, re.M) == [
