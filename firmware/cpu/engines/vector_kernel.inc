@@ -12,6 +12,11 @@
     _Pragma("GCC unroll 8") for (size_t v = 0; v < vectors; v++)
 #define EACH_PAIR                                                             \
     _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v += 2)
+#define ROUND_KEY_AT(round)                                                   \
+    (offsetof(struct wv_schedule, round_keys) + 16 * (round))
+/* For a loop, before which the compiler would copy it all to the stack. */
+#define KEEP_IN_MEMORY(pointer)                                               \
+    __asm__ volatile("" : : "r"(pointer) : "memory")
 
 enum cipher { FF3_1, FF1, FFX, AES };
 
@@ -85,11 +90,8 @@ reversed(vector bytes)
 KERNEL vector
 round_key(const struct group *group, size_t v, size_t round)
 {
-    return WIDTH > 1 && round
-               ? group->round_keys[round][v]
-               : from_keys(group, v,
-                           offsetof(struct wv_schedule, round_keys) +
-                               16 * round);
+    return WIDTH > 1 && round ? group->round_keys[round][v]
+                              : from_keys(group, v, ROUND_KEY_AT(round));
 }
 
 /* The blocks already have round key 0. */
@@ -106,6 +108,7 @@ encrypt(vector *blocks, const struct group *group, size_t vectors,
     blocks[v] = AES_LAST_ROUND(blocks[v], round_key(group, v, aes_rounds));
 }
 
+/* Each round key is used once, so none is put in the group first. */
 KERNEL void
 run_aes(struct wv_lanes *lanes, const struct group *group, size_t vectors)
 {
@@ -114,7 +117,19 @@ run_aes(struct wv_lanes *lanes, const struct group *group, size_t vectors)
     EACH_VECTOR
     blocks[v] = from_fields(group, v, lanes->halves[0], lanes->halves[1]) ^
                 round_key(group, v, 0);
-    encrypt(blocks, group, vectors, WV_AES_128_ROUNDS);
+#pragma GCC unroll 5
+    for (size_t round = 1; round < WV_AES_128_ROUNDS; round += 2) {
+        EACH_VECTOR
+        {
+            vector odd, even;
+
+            pair_from_keys(&odd, &even, group, v, ROUND_KEY_AT(round));
+            blocks[v] = AES_ROUND(blocks[v], odd);
+            blocks[v] = round + 1 < WV_AES_128_ROUNDS
+                            ? AES_ROUND(blocks[v], even)
+                            : AES_LAST_ROUND(blocks[v], even);
+        }
+    }
     EACH_PAIR
     {
         OF_PAIR(lanes->halves[0]) = UNPACK(lo, blocks[v], blocks[v + 1]);
@@ -131,6 +146,7 @@ mac_tweaks(vector *macs, const struct wv_lanes *lanes,
     macs[v] = from_keys(group, v, offsetof(struct wv_schedule, tweak)) ^
               round_key(group, v, 0);
     for (size_t at = 0; at < 2 * count; at += 2) {
+        KEEP_IN_MEMORY(group);
         EACH_VECTOR
         macs[v] ^= reversed(
             from_fields(group, v, lanes->tweaks[at], lanes->tweaks[at + 1]));
@@ -205,8 +221,8 @@ run_feistel(struct wv_lanes *lanes, const struct group *group, size_t vectors,
         const vector *mask = masks[round & 1];
         vector y[MAX_VECTORS];
 
-        /* Or the compiler copies every key to another place on the stack. */
-        __asm__ volatile("" : : "r"(group), "r"(masks) : "memory");
+        KEEP_IN_MEMORY(group);
+        KEEP_IN_MEMORY(masks);
         EACH_VECTOR
         y[v] = cipher == FF1
                    ? reversed(from[v]) ^ from_keys(group, v, whitening)
@@ -247,12 +263,11 @@ run_group(const uint32_t *slots, struct wv_lanes *lanes, size_t first,
     for (size_t i = 0; i < vectors * WIDTH; i++)
         group.keys[i] =
             (const char *)(slots + (lanes->permutation[first + i] >> 32));
-    for (size_t v = 0; WIDTH > 1 && v < vectors; v++) {
+    for (size_t v = 0; WIDTH > 1 && cipher != AES && v < vectors; v++) {
         for (size_t round = 1; round <= aes_rounds; round += 2)
             pair_from_keys(&group.round_keys[round][v],
                            &group.round_keys[round + 1][v], &group, v,
-                           offsetof(struct wv_schedule, round_keys) +
-                               16 * round);
+                           ROUND_KEY_AT(round));
     }
     if (cipher == AES)
         run_aes(lanes, &group, vectors);
@@ -289,7 +304,9 @@ KERNEL_NAME(const uint32_t *slots, struct wv_lanes *lanes, size_t count)
     uint32_t aes_rounds = WV_PARAMS_AES_ROUNDS(params);
 
     if (WV_PARAMS_ENGINE(params) == WV_ENGINE_AES) {
-        run_lanes(slots, lanes, count, AES);
+        /* The groups are so short that the CPU overlaps them by itself. */
+        for (size_t at = 0; at < count; at += 2 * WIDTH)
+            run_group(slots, lanes, at, 2, AES, WV_AES_128_ROUNDS);
     } else if (WV_PARAMS_ENGINE(params) == WV_ENGINE_FFX) {
         run_lanes(slots, lanes, count, FFX);
     } else if (aes_rounds != WV_AES_128_ROUNDS) {

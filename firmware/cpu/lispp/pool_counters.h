@@ -13,6 +13,12 @@ _Static_assert(2 * WV_REASON_COUNT * WV_COUNTER_WORDS <=
                "a ledger has a counter for each reason and direction");
 _Static_assert(WV_LEDGER_COPIES == WV_MAX_WORKERS, "each worker has a copy");
 
+/* A counter's packets and bytes, to add to at once. */
+typedef uint64_t wv_counter_pair
+    __attribute__((vector_size(16), aligned(4), may_alias));
+_Static_assert(WV_COUNTER_AT_PACKETS == 0 && WV_COUNTER_AT_BYTES == 2,
+               "the two are a pair");
+
 /* What one worker needs for one burst. */
 struct wv_pool_counters {
     const uint32_t *bank;
@@ -52,8 +58,7 @@ wv_pool_count(const struct wv_pool_counters *pools, size_t pool,
         (inbound * WV_REASON_COUNT + reason) * WV_COUNTER_WORDS +
         wv_pool_counting(pools, pool)->counters;
 
-    *(wv_word_pair *)(counter + WV_COUNTER_AT_PACKETS) += packets;
-    *(wv_word_pair *)(counter + WV_COUNTER_AT_BYTES) += bytes;
+    *(wv_counter_pair *)counter += (wv_counter_pair){packets, bytes};
 }
 
 /* A cell is written once a second at most, so the workers' caches can go on

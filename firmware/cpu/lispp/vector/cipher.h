@@ -5,7 +5,7 @@
 #ifndef WV_VECTOR_CIPHER_H
 #define WV_VECTOR_CIPHER_H
 
-#include "rules.h"
+#include "allowed.h"
 
 /* What a walk permutes. */
 enum part { ADDRESS = 1, PORT = 2, ENDPOINT = ADDRESS | PORT };
@@ -21,7 +21,8 @@ SIMD vector
 in_cipher_order(vector half, vector bits, vector params, enum part part)
 {
     return part == ENDPOINT
-               ? choose(-WV_PARAMS_FF1(params), half, reverse(half, bits))
+               ? choose(has_any(params, 1u << WV_PARAMS_FF1_SHIFT), half,
+                        reverse(half, bits))
                : half;
 }
 
@@ -49,14 +50,15 @@ cut(struct state *state, size_t first, enum part part)
         in_cipher_order(value.low & AT(lanes->masks[1]), right, params, part);
 }
 
-/* Takes the results of the `walking` packets. Returns those that must be
- * permuted again. One that may be an exempt service is left to Micro-C. */
-SIMD uint64_t
-settle(struct state *state, uint64_t walking, size_t first, enum part part)
+/* Joins the halves of the `walking` packets into their new host bits and port.
+ */
+SIMD void
+join(struct state *state, wv_lane_field kept_word, uint64_t walking,
+     size_t first, enum part part)
 {
     const struct wv_lanes *lanes = &state->lanes;
-    vector params = AT(lanes->permutation), taken = is_in(walking, first);
-    vector right = right_bits(params), again = {0}, exempt;
+    condition taken = is_in(walking, first);
+    vector params = AT(lanes->permutation), right = right_bits(params);
     vector left = in_cipher_order(
         AT(lanes->halves[0]), WV_PARAMS_BITS(params) - right, params, part);
     struct wide value = {
@@ -66,26 +68,45 @@ settle(struct state *state, uint64_t walking, size_t first, enum part part)
 
     if (part & PORT) {
         AT(state->port) = choose(taken, value.low & 0xffff, AT(state->port));
-        again = is_kept(state, first, value.low & 0xffff);
+        AT(kept_word) = kept_word_at(state, first, value.low & 0xffff);
         value = (struct wide){value.low >> 16 | value.high << 48,
                               value.high >> 16};
     }
     if (part & ADDRESS) {
         AT(state->host.low) = choose(taken, value.low, AT(state->host.low));
         AT(state->host.high) = choose(taken, value.high, AT(state->host.high));
-        again |= is_reserved(state, first, value);
-        if (part == ADDRESS) /* A small pool is a part of FFX's domain. */
-            again |=
-                ~EQUAL(value.low &
-                           rows_at(bank_pointers(state, AT(state->pool) +
-                                                            WV_PREFIX_AT_MASK))
-                               .first,
-                       0);
-        exempt = exempt_class(state, first, value, taken & ~again);
-        state->active &= ~set_of(EQUAL(exempt, WV_EXEMPT_SOME), first);
-        again |= EQUAL(exempt, WV_EXEMPT_ALL);
     }
-    return set_of(again & taken, first);
+}
+
+/* Takes the results of the `walking` packets. Returns those that must be
+ * permuted again. One that may be an exempt service is left to Micro-C. */
+SIMD uint64_t
+settle(struct state *state, uint64_t walking, enum part part)
+{
+    struct exempt exempt = {0};
+    wv_lane_field kept_word;
+    uint64_t again = 0;
+
+    EACH_VECTOR(walking)
+    join(state, kept_word, walking, first, part);
+    if (part & PORT)
+        look_up(state->worker->slots, kept_word, walking);
+    /* A small pool is a part of FFX's domain. */
+    EACH_VECTOR(part == ADDRESS ? walking : 0)
+    again |= set_of(is_set(AT(state->host.low) &
+                           pool_rows(state, first, WV_PREFIX_AT_MASK).first),
+                    first);
+    if (part & ADDRESS)
+        exempt = find_exempt(state, walking & ~again);
+    EACH_VECTOR(walking)
+    {
+        if (part & PORT)
+            again |= set_of(is_kept(state, first, AT(kept_word)), first);
+        if (part & ADDRESS)
+            again |= set_of(is_reserved(state, first), first);
+    }
+    state->active &= ~(exempt.some & ~again);
+    return (again | exempt.all) & walking;
 }
 
 SIMD void
@@ -94,36 +115,23 @@ walk(struct state *state, uint64_t walking, enum part part)
     EACH_VECTOR(walking)
     cut(state, first, part);
     while (walking) {
-        uint64_t again = 0;
-
         wv_lanes_permute(state->worker->slots, &state->lanes, walking);
-        EACH_VECTOR(walking)
-        again |= settle(state, walking, first, part);
-        walking = again;
+        walking = settle(state, walking, part);
     }
 }
 
-/* A pointer to each packet's struct wv_sites, or to the start of the bank. */
-SIMD vector
-sites_of(const struct state *state, uint64_t set, size_t first)
-{
-    return bank_pointers(
-        state,
-        LOW_WORD(pool_tails(state, first, WV_POOL_TAIL_AT_SITES).first) &
-            is_in(set, first));
-}
-
+/* `sites` has the offset of each packet's struct wv_sites. */
 SIMD void
-walk_by_site(struct state *state, uint64_t set, enum part part)
+walk_by_site(struct state *state, const wv_lane_field sites, uint64_t set,
+             enum part part)
 {
     struct wv_lanes *lanes = &state->lanes;
-    ptrdiff_t at =
-        part == PORT ? WORDS_AT(SITES, PORT) : WORDS_AT(SITES, ADDRESS);
+    size_t at = part == PORT ? WV_SITES_AT_PORT : WV_SITES_AT_ADDRESS;
 
     EACH_VECTOR(set)
     {
         AT(lanes->permutation) =
-            rows_at(sites_of(state, set, first) + (uint64_t)at).first;
+            rows_of(state->worker->bank + at, sites + first).first;
         AT(lanes->tweaks[2]) = AT(state->host.low);
         AT(lanes->tweaks[3]) = AT(state->host.high);
     }
@@ -132,28 +140,23 @@ walk_by_site(struct state *state, uint64_t set, enum part part)
 
 /* Only a pool with named sites needs wv_site_find() itself. */
 SIMD void
-find_sites(struct state *state, uint64_t set, size_t first)
+find_sites(struct state *state, const wv_lane_field sites, uint64_t set,
+           size_t first)
 {
+    const uint32_t *bank = state->worker->bank;
     struct wide remote = remote_address(state, first);
-    union spilled sites;
-    struct rows mask;
-    vector named;
+    struct rows mask = rows_of(bank + WV_SITES_AT_MASK, sites + first);
+    vector named = rows_of(bank + WV_SITES_AT_NAMED, sites + first).first;
 
-    spill(&sites, sites_of(state, set, first));
-    mask = load_rows(&sites, WORDS_AT(SITES, MASK));
-    named = load_rows(&sites, WORDS_AT(SITES, NAMED)).first;
     AT(state->lanes.tweaks[0]) = remote.low & mask.first;
     AT(state->lanes.tweaks[1]) = remote.high & mask.second;
     EACH_LANE(set & set_of(has_any(named, 0xffffffff), first))
     {
-        const uint32_t *record =
-            (const uint32_t *)sites.pointers[lane - first];
-        struct wv_job job;
+        struct wv_job job = {0};
 
         wv_set_pair(job.remote.word, remote.low[lane - first]);
         wv_set_pair(job.remote.word + 2, remote.high[lane - first]);
-        wv_site_find(state->worker, &job,
-                     (uint32_t)(record - state->worker->bank));
+        wv_site_find(state->worker, &job, (uint32_t)sites[lane]);
         state->lanes.tweaks[0][lane] = wv_pair(job.tweak);
         state->lanes.tweaks[1][lane] = wv_pair(job.tweak + 2);
     }
@@ -163,17 +166,22 @@ find_sites(struct state *state, uint64_t set, size_t first)
 TARGET static void
 encipher(struct state *state, uint64_t set)
 {
+    wv_lane_field sites;
+
     walk(state, set & ~state->by_site, ENDPOINT);
     set &= state->by_site;
     if (!set)
         return;
     EACH_VECTOR(set)
-    find_sites(state, set, first);
+    AT(sites) = only(is_in(set, first),
+                     pool_tail(state, first, WV_POOL_TAIL_AT_SITES));
+    EACH_VECTOR(set)
+    find_sites(state, sites, set, first);
     if (!state->inbound)
-        walk_by_site(state, set, PORT);
-    walk_by_site(state, set, ADDRESS);
+        walk_by_site(state, sites, set, PORT);
+    walk_by_site(state, sites, set, ADDRESS);
     if (state->inbound)
-        walk_by_site(state, set & state->active, PORT);
+        walk_by_site(state, sites, set & state->active, PORT);
 }
 
 #endif

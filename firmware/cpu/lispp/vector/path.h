@@ -7,14 +7,16 @@
 #include "commit.h"
 #include "parse.h"
 #include "pins.h"
+#include "pools.h"
 #include "report.h"
+#include "rules.h"
 #include "subscribers.h"
 
 SIMD struct wv_vector_result
 run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
 {
     struct state state;
-    uint64_t plain = 0, early, done;
+    uint64_t plain, in_pool, early;
     uint32_t clock = inbound ? 0 : wv_pool_counters_of(burst->worker).clock;
 
 #ifdef __SANITIZE_THREAD__
@@ -24,21 +26,18 @@ run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
 #endif
     state.worker = burst->worker;
     state.inbound = inbound;
-    state.active = state.ipv6 = state.tcp = state.by_site = state.not_pool = 0;
-    state.exempt = state.unlinked = state.has_clock = state.with_old_pin = 0;
-    state.in_site_pool = 0;
-    EACH_VECTOR(chosen)
-    plain |= parse(&state, burst->tasks, chosen, first, inbound);
-    find_pool_candidates(&state, plain);
-    EACH_VECTOR(plain)
-    choose_rules(&state, plain, first, inbound);
+    state.ipv6 = state.tcp = state.with_exempt_map = state.with_old_pin = 0;
+    plain = parse(&state, burst->tasks, chosen, inbound);
+    in_pool = find_pools(&state, plain);
+    state.not_pool = plain & ~in_pool;
+    choose_rules(&state, in_pool, inbound);
     EACH_VECTOR(clock ? state.active : 0)
     find_cells(&state, first);
-    EACH_VECTOR(state.unlinked)
-    find_clocks(&state, first);
+    find_clocks(&state);
     /* The sooner a secret is made, the better its prefetch works. */
     early = inbound ? 0 : state.unlinked & ~state.in_site_pool;
     make_secrets(&state, early);
+    prefetch_ids(&state, early);
     if (wv_pin_mode(state.worker)) {
         struct pins pins;
         uint64_t unpinned = recall_pins(&state, &pins);
@@ -49,14 +48,12 @@ run(struct wv_burst *burst, uint64_t chosen, uint32_t inbound)
         encipher(&state, state.active);
     }
     make_secrets(&state, state.unlinked & state.active & ~early);
-    EACH_VECTOR(state.active)
-    commit(&state, first, inbound);
+    commit(&state, inbound);
     if (clock)
         mark_cells(&state, clock);
-    done = state.active | state.exempt | state.not_pool;
-    EACH_VECTOR(done)
-    report(&state, burst->tasks, done, first);
-    return (struct wv_vector_result){done, state.not_pool};
+    report(&state, burst->tasks);
+    return (struct wv_vector_result){
+        state.active | state.exempt | state.not_pool, state.not_pool};
 }
 
 TARGET struct wv_vector_result

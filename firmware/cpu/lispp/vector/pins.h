@@ -17,10 +17,11 @@ struct pins {
     wv_lane_field service, key_hash;
     /* The end to look for. */
     struct wide_field end;
-    wv_lane_field end_port, hash;
+    wv_lane_field end_port, hash, bucket;
     /* The pin that was found: its first word, its `used` and `state`, and its
      * other end. */
     wv_lane_field at, status, other_port;
+    wv_lane_field state_now; /* Read again, once `used` has been written. */
     struct wide_field other;
 };
 
@@ -34,26 +35,13 @@ mix(vector hash, vector word)
 }
 
 SIMD vector
-mix_address(vector hash, struct wide address, vector ipv6)
+mix_address(vector hash, struct wide address, condition ipv6)
 {
     hash = mix(hash, address.low);
     return choose(ipv6,
                   mix(mix(mix(hash, address.low >> 32), address.high),
                       address.high >> 32),
                   hash);
-}
-
-SIMD vector
-pin_pointers(const struct state *state, vector words)
-{
-    return (uintptr_t)state->worker->device->pins + 4 * words;
-}
-
-SIMD vector
-bucket_of(const struct pins *pins, vector hash)
-{
-    return pins->table.control.index +
-           (hash & pins->table.control.bucket_mask) * WV_PIN_BUCKET_WORDS;
 }
 
 /* The number of the lowest byte that is 0, or 8 if none is. */
@@ -96,15 +84,15 @@ find_one(const struct state *state, struct pins *pins, size_t lane,
 SIMD void
 hash_keys(const struct state *state, struct pins *pins, size_t first)
 {
-    vector ipv6 = is_in(state->ipv6, first);
+    condition ipv6 = is_in(state->ipv6, first);
     struct wide remote = remote_address(state, first);
     vector protocol = choose(is_in(state->tcp, first), all(WV_PROTOCOL_TCP),
                              all(WV_PROTOCOL_UDP));
 
     AT(pins->remote.low) = remote.low;
     AT(pins->remote.high) = remote.high;
-    AT(pins->service) =
-        LOW_WORD(AT(state->ports) << 16) | (ipv6 & WV_PIN_IPV6) | protocol;
+    AT(pins->service) = LOW_WORD(AT(state->ports) << 16) |
+                        only(ipv6, all(WV_PIN_IPV6)) | protocol;
     AT(pins->key_hash) = mix_address(
         mix(all(pins->table.control.seed), AT(pins->service)), remote, ipv6);
 }
@@ -119,38 +107,52 @@ hash_ends(const struct state *state, struct pins *pins, size_t first,
     AT(pins->hash) = LOW_WORD(
         mix(mix_address(AT(pins->key_hash), end, is_in(state->ipv6, first)),
             port << 1 | side));
-    prefetch(pin_pointers(state, bucket_of(pins, AT(pins->hash))));
+    AT(pins->bucket) = pins->table.control.index +
+                       (AT(pins->hash) & pins->table.control.bucket_mask) *
+                           WV_PIN_BUCKET_WORDS;
+    prefetch(state->worker->device->pins, pins->bucket + first);
 }
 
-/* Sets `at` to the entry of the first slot with the right tag, or to 0.
- * Returns the packets whose search may go on to the next bucket. */
+/* Sets `at` to the place of the first slot with the right tag, and returns the
+ * packets that have one. Adds to `overflowing` those whose search may go on to
+ * the next bucket. */
 SIMD uint64_t
-match_tags(const struct state *state, struct pins *pins, size_t first)
+match_tags(const struct state *state, struct pins *pins, size_t first,
+           uint64_t *overflowing)
 {
-    vector bucket = bucket_of(pins, AT(pins->hash));
-    struct rows row = rows_at(pin_pointers(state, bucket));
-    vector tags = AT(pins->hash) >> 24, slot, is_tagged;
+    struct rows row =
+        rows_of(state->worker->device->pins, pins->bucket + first);
+    vector tags = AT(pins->hash) >> 24, slot;
+    condition is_tagged;
 
-    tags -= EQUAL(tags, 0);
+    tags = choose(EQUAL(tags, 0), all(1), tags);
     for (size_t bits = 8; bits < 64; bits *= 2)
         tags |= tags << bits;
     slot = first_zero_byte(row.first ^ tags);
-    slot +=
-        EQUAL(slot, 8) & first_zero_byte((row.second ^ tags) | ~0ull << 32);
-    is_tagged = LESS(slot, all(WV_PIN_BUCKET_SLOTS));
-    AT(pins->at) = is_tagged & load_words(state->worker->device->pins,
-                                          bucket + WV_PIN_BUCKET_AT_ENTRIES +
-                                              (slot & is_tagged));
-    prefetch(pin_pointers(state, AT(pins->at)));
-    return set_of(has_any(row.second, ~0ull << 32), first);
+    slot += only(EQUAL(slot, 8),
+                 first_zero_byte((row.second ^ tags) | ~0ull << 32));
+    is_tagged = LESS(slot, WV_PIN_BUCKET_SLOTS);
+    AT(pins->at) =
+        AT(pins->bucket) + WV_PIN_BUCKET_AT_ENTRIES + only(is_tagged, slot);
+    *overflowing |= set_of(has_any(row.second, ~0ull << 32), first);
+    return set_of(is_tagged, first);
+}
+
+SIMD struct rows
+entry_rows(const struct state *state, const struct pins *pins, size_t first,
+           size_t at)
+{
+    return rows_of(state->worker->device->pins + at, pins->at + first);
 }
 
 SIMD struct wide
-pin_address(const union spilled *entries, size_t at, vector ipv6)
+pin_address(const struct state *state, const struct pins *pins, size_t first,
+            size_t at)
 {
-    struct rows row = load_rows(entries, 4 * (ptrdiff_t)at);
+    struct rows row = entry_rows(state, pins, first, at);
 
-    return address_in((struct wide){row.first, row.second}, ipv6);
+    return address_in((struct wide){row.first, row.second},
+                      is_in(state->ipv6, first));
 }
 
 /* wv_pin_read(), up to its second look at the state. */
@@ -158,17 +160,14 @@ SIMD uint64_t
 read_entries(const struct state *state, struct pins *pins, size_t first,
              uint32_t side)
 {
-    vector ipv6 = is_in(state->ipv6, first), differs, ports, pin_state;
+    struct rows last = entry_rows(state, pins, first, WV_PIN_AT_PORTS);
+    vector differs, ports, pin_state;
     struct wide end, other, remote;
-    union spilled entries;
-    struct rows last;
 
-    spill(&entries, pin_pointers(state, AT(pins->at)));
-    last = load_rows(&entries, 4 * (ptrdiff_t)WV_PIN_AT_PORTS);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    end = pin_address(&entries, 4 * (size_t)side, ipv6);
-    other = pin_address(&entries, 4 * (size_t)!side, ipv6);
-    remote = pin_address(&entries, WV_PIN_AT_REMOTE, ipv6);
+    end = pin_address(state, pins, first, 4 * (size_t)side);
+    other = pin_address(state, pins, first, 4 * (size_t)!side);
+    remote = pin_address(state, pins, first, WV_PIN_AT_REMOTE);
     ports = LOW_WORD(last.first);
     pin_state = last.second >> 32;
     differs = (end.low ^ AT(pins->end.low)) | (end.high ^ AT(pins->end.high)) |
@@ -176,14 +175,15 @@ read_entries(const struct state *state, struct pins *pins, size_t first,
               (remote.high ^ AT(pins->remote.high)) |
               ((side ? ports & 0xffff : ports >> 16) ^ AT(pins->end_port)) |
               (last.first >> 32 ^ AT(pins->service)) |
-              (WV_PIN_LIVE(pin_state) ^ 1) |
-              LESS(all(WV_PIN_SPAN(pins->table.ages)),
-                   WV_PIN_EPOCH(pins->table.ages - pin_state));
+              (WV_PIN_LIVE(pin_state) ^ 1);
     AT(pins->status) = last.second;
     AT(pins->other.low) = other.low;
     AT(pins->other.high) = other.high;
     AT(pins->other_port) = side ? ports >> 16 : ports & 0xffff;
-    return set_of(EQUAL(differs, 0), first);
+    return set_of(EQUAL(differs, 0) &
+                      ~LESS(WV_PIN_SPAN(pins->table.ages),
+                            WV_PIN_EPOCH(pins->table.ages - pin_state)),
+                  first);
 }
 
 /* Returns the packets of `set` whose end has a pin. */
@@ -191,12 +191,21 @@ TARGET static uint64_t
 find_pins(const struct state *state, struct pins *pins, uint64_t set,
           uint32_t side)
 {
+    const uint32_t *words = state->worker->device->pins;
     uint64_t tagged = 0, overflowing = 0, found = 0;
 
     EACH_VECTOR(set)
+    tagged |= match_tags(state, pins, first, &overflowing);
+    tagged &= set;
+    EACH_LANE(set & overflowing & ~tagged)
+    __builtin_prefetch(
+        words +
+        wv_pin_bucket(&pins->table, wv_pin_next((uint32_t)pins->hash[lane])));
+    look_up(words, pins->at, tagged);
+    EACH_VECTOR(tagged)
     {
-        overflowing |= match_tags(state, pins, first);
-        tagged |= set & set_of(~EQUAL(AT(pins->at), 0), first);
+        prefetch(words, pins->at + first);
+        AT(pins->at) = only(is_in(tagged, first), AT(pins->at));
     }
     EACH_VECTOR(tagged)
     found |= tagged & read_entries(state, pins, first, side);
@@ -208,7 +217,7 @@ find_pins(const struct state *state, struct pins *pins, uint64_t set,
 SIMD vector
 tcp_flags_of(const struct state *state, size_t first)
 {
-    return AT(state->transport) >> 48 & is_in(state->tcp, first);
+    return only(is_in(state->tcp, first), AT(state->transport) >> 48);
 }
 
 /* The first half of wv_pin_refresh(). Most packets find `used` as they would
@@ -220,7 +229,7 @@ refresh(const struct state *state, const struct pins *pins, uint64_t pinned,
     vector flags = tcp_flags_of(state, first);
     vector wanted = pins->table.control.second << WV_PIN_SECOND_SHIFT |
                     WV_SEEN_OUT << state->inbound |
-                    (has_any(flags, WV_ACK) & WV_SEEN_ACK);
+                    only(has_any(flags, WV_ACK), all(WV_SEEN_ACK));
     vector stale = ((AT(pins->status) ^ wanted) &
                     (wanted | ~0u << WV_PIN_SECOND_SHIFT | WV_SEEN_RESET)) |
                    (flags & (WV_SYN | WV_FIN | WV_RST));
@@ -244,43 +253,35 @@ SIMD void
 follow_pins(struct state *state, const struct pins *pins, uint64_t pinned,
             size_t first, uint32_t closing)
 {
-    const struct wv_pin_control *control = &pins->table.control;
-    const uint32_t *words = state->worker->device->pins;
-    vector has_pin = is_in(pinned, first), at = AT(pins->at) & has_pin;
+    condition has_pin = is_in(pinned, first);
     vector pin_state = AT(pins->status) >> 32;
-    vector is_old =
+    condition is_old =
         has_pin & ~EQUAL(WV_PIN_EPOCH(pins->table.ages - pin_state), 0);
-    uint64_t masked = set_of(is_old, first) & state->has_clock;
 
-    state->active &= ~set_of(
-        has_pin &
-            (EQUAL(at, closing) | has_any(AT(pins->status), WV_SEEN_PASSING) |
-             ~EQUAL(load_words(words, at + WV_PIN_AT_STATE), pin_state)),
-        first);
+    state->active &=
+        ~set_of(has_pin & (EQUAL(AT(pins->at), closing) |
+                           has_any(AT(pins->status), WV_SEEN_PASSING) |
+                           ~EQUAL(AT(pins->state_now), pin_state)),
+                first);
     state->with_old_pin |= set_of(is_old, first);
-    AT(state->network.low) &= ~has_pin;
-    AT(state->network.high) &= ~has_pin;
+    AT(state->network.low) = only(~has_pin, AT(state->network.low));
+    AT(state->network.high) = only(~has_pin, AT(state->network.high));
     AT(state->host.low) =
         choose(has_pin, AT(pins->other.low), AT(state->host.low));
     AT(state->host.high) =
         choose(has_pin, AT(pins->other.high), AT(state->host.high));
     AT(state->port) = choose(has_pin, AT(pins->other_port), AT(state->port));
-    if (masked)
-        AT(state->clock_mask) =
-            load_words(words, (control->clock_masks +
-                               (at - control->entries) / WV_PIN_WORDS) &
-                                  is_in(masked, first));
 }
 
 /* The packets whose kind of flow is being learned, by wv_pin_kind(). */
 SIMD uint64_t
 to_learn(const struct state *state, uint32_t mode, size_t first)
 {
-    vector kind = choose(EQUAL(AT(state->ports) & 0xffff, WV_PIN_DNS_PORT),
+    vector kind = choose(EQUAL(remote_port(state, first), WV_PIN_DNS_PORT),
                          all(WV_PIN_KIND_DNS), all(WV_PIN_KIND_UDP));
 
     kind = choose(is_in(state->tcp, first), all(WV_PIN_KIND_TCP), kind);
-    return set_of(-(all(mode) >> kind & 1), first);
+    return set_of(has_any(all(mode) >> kind, 1), first);
 }
 
 /* The step before the cipher. Returns the packets that need it. */
@@ -308,8 +309,15 @@ recall_pins(struct state *state, struct pins *pins)
     if (wrote)
         wv_pin_fence();
     closing = wv_pin_word(state->worker, WV_PIN_CLOSING_AT);
+    EACH_LANE(pinned)
+    pins->state_now[lane] =
+        wv_pin_word(state->worker, (uint32_t)pins->at[lane] + WV_PIN_AT_STATE);
     EACH_VECTOR(pinned)
     follow_pins(state, pins, pinned, first, closing);
+    EACH_LANE(state->with_old_pin & state->has_clock)
+    state->clock_mask[lane] = wv_pin_word(
+        state->worker,
+        wv_pin_clock_mask_at(&pins->table, (uint32_t)pins->at[lane]));
 
     unpinned = asked & ~pinned;
     EACH_VECTOR(unpinned)

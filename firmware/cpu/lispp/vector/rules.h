@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0
  *
- * Finds each packet's pool, and the packets whose rule is certainly per-flow,
- * per-site, exempt or not-pool. Any doubt leaves a packet to Micro-C. */
+ * Finds the packets whose rule is certainly per-flow, per-site or exempt. Any
+ * doubt leaves a packet to Micro-C. */
 #ifndef WV_VECTOR_RULES_H
 #define WV_VECTOR_RULES_H
 
-#include "lispp/mapping.h"
-#include "state.h"
-
-#define WORDS_AT(record, field) (4 * (ptrdiff_t)WV_##record##_AT_##field)
+#include "allowed.h"
 
 _Static_assert(WV_POOL_AT_EXEMPTIONS == WV_POOL_AT_MAPPING + 1 &&
                    WV_POOL_AT_KEPT_PORTS == WV_POOL_AT_MAPPING + 2 &&
@@ -16,193 +13,154 @@ _Static_assert(WV_POOL_AT_EXEMPTIONS == WV_POOL_AT_MAPPING + 1 &&
                    WV_POOL_AT_UNLINKING == WV_POOL_AT_REMOTES + 1 &&
                    WV_POOL_WORDS + WV_POOL_TAIL_AT_EXEMPT_MAP ==
                        WV_POOL_AT_REMOTES + 2,
-               "choose_rules() reads these by their place");
+               "load_pools() reads these by their place");
 
-SIMD vector
-is_branch(vector node)
+#define CROSSES (WV_POOL_FLAG_IS_INSIDE | WV_POOL_FLAG_IS_OUTSIDE)
+
+/* What only the choice of a rule needs from a pool. */
+struct rules {
+    wv_lane_field flags; /* Its `exemptions` << 32 | its `mapping`. */
+    wv_lane_field remotes;
+    /* Places in the tables of ports, and then the words that are there. */
+    wv_lane_field kept_word, remote_word;
+};
+
+SIMD void
+load_pools(struct state *state, struct rules *rules, uint64_t set,
+           size_t first)
 {
-    return LESS(all((1u << WV_NODE_WIDTH_SHIFT) - 1), node);
+    condition in_pool = is_in(set, first);
+    struct rows mapping = pool_rows(state, first, WV_POOL_AT_MAPPING);
+    struct rows options = pool_rows(state, first, WV_POOL_AT_REMOTES);
+    vector flags = only(in_pool, mapping.first);
+    vector tables = only(in_pool, mapping.second);
+    vector lists = only(in_pool, options.first);
+
+    AT(state->flow) = pool_rows(state, first, WV_POOL_AT_FLOW).first;
+    AT(state->port) = AT(state->ports) >> 16;
+    AT(state->edges) &= choose(has_any(flags, WV_POOL_FLAG_USES_0_AND_255),
+                               all(0xffffffff), all(0xff));
+    AT(state->kept_ports) = LOW_WORD(tables);
+    AT(state->exempt_map) = options.second;
+    AT(state->unlinking) = lists >> 32;
+    AT(rules->kept_word) = kept_word_at(state, first, AT(state->port));
+    AT(rules->remote_word) =
+        (tables >> 32) + WV_REMOTE_PORT_AT(remote_port(state, first));
+    AT(rules->flags) = flags;
+    AT(rules->remotes) = LOW_WORD(lists);
+    state->with_exempt_map |=
+        set_of(is_set(flags >> 32) & is_set(options.second), first);
 }
 
-/* wv_trie_candidate() for the pools. The whole burst descends one level at a
- * time, so that its loads overlap and only the last level is mispredicted. */
-SIMD void
-find_pool_candidates(struct state *state, uint64_t set)
+/* Returns the packets that are not per-flow or per-site, or may not be, for a
+ * reason other than the exempt map and the lists of remote addresses. */
+SIMD uint64_t
+find_unusual(const struct state *state, const struct rules *rules,
+             size_t first, uint32_t inbound)
 {
-    const uint32_t *bank = state->worker->bank;
-    vector roots[] = {all(bank[WV_BANK_AT_POOLS]),
-                      all(bank[WV_BANK_AT_POOLS + 1])};
-    vector any = {0};
+    vector flags = AT(rules->flags), mapping = WV_POOL_MAPPING(flags);
+    vector doubts =
+        only(~EQUAL(mapping, WV_MAPPING_PER_SITE),
+             mapping ^ WV_MAPPING_PER_FLOW) |
+        (WV_PARAMS_ENGINE(AT(state->flow)) ^ WV_ENGINE_VECTOR) |
+        (flags &
+         (inbound ? WV_POOL_FLAG_IS_INSIDE : WV_POOL_FLAG_IS_OUTSIDE)) |
+        only(~is_in(state->with_exempt_map, first), flags >> 32) |
+        WV_REMOTE_PORT_IN(AT(rules->remote_word), remote_port(state, first));
 
-    EACH_VECTOR(set)
-    any |= AT(state->pool) =
-        choose(is_in(state->ipv6, first), roots[1], roots[0]);
-    while (set_of(is_branch(any), 0)) {
-        any = all(0);
-        EACH_VECTOR(set)
+    return set_of(is_set(doubts) |
+                      is_kept(state, first, AT(rules->kept_word)) |
+                      is_reserved(state, first),
+                  first);
+}
+
+/* Leaves to Micro-C the packets whose remote address is on a pool's list. */
+TARGET static void
+leave_listed_remotes(struct state *state, const struct rules *rules)
+{
+    EACH_VECTOR(state->active)
+    {
+        struct wide remotes = remote_address(state, first);
+
+        EACH_LANE(state->active & set_of(is_set(AT(rules->remotes)), first))
         {
-            vector node = AT(state->pool);
-            /* An IPv4 trie reads only the low word of the row. */
-            vector child =
-                shift_wide(WIDE_AT(state->own),
-                           32 * WV_NODE_WORD(node) + WV_NODE_SHIFT(node)) &
-                ((all(1) << WV_NODE_WIDTH(node)) - 1);
+            struct wv_endpoint remote;
 
-            any |= AT(state->pool) =
-                choose(is_branch(node),
-                       load_words(bank, WV_NODE_BASE(node) + child), node);
+            wv_set_pair(remote.word, remotes.low[lane - first]);
+            wv_set_pair(remote.word + 2, remotes.high[lane - first]);
+            remote.word[WV_ENDPOINT_PORT] = state->ports[lane] & 0xffff;
+            if (wv_remotes_find(state->worker, (uint32_t)rules->remotes[lane],
+                                &remote, state->ipv6 >> lane & 1,
+                                state->tcp >> lane & 1 ? WV_PROTOCOL_TCP
+                                                       : WV_PROTOCOL_UDP))
+                state->active ^= 1ull << lane;
         }
     }
 }
 
-SIMD vector
-is_kept(const struct state *state, size_t first, vector port)
+/* The packets of pools that have `outside` leave with the other prefix. */
+TARGET static void
+cross(struct state *state, const struct rules *rules)
 {
-    vector words = load_words(state->worker->slots,
-                              AT(state->kept_ports) + WV_KEPT_PORT_AT(port));
+    uint64_t crossing = 0;
+    wv_lane_field records;
 
-    return -WV_KEPT_PORT_IN(words, port);
-}
-
-/* wv_pool_reserves(). */
-SIMD vector
-is_reserved(const struct state *state, size_t first, struct wide host)
-{
-    return choose(is_in(state->ipv6, first), EQUAL(host.low | host.high, 0),
-                  LESS((host.low + 1) & AT(state->edges), all(2)));
-}
-
-/* Returns a WV_EXEMPT for each of the `wanted` packets, and 0 for the rest. */
-SIMD vector
-exempt_class(const struct state *state, size_t first, struct wide host,
-             vector wanted)
-{
-    vector map = AT(state->exempt_map), entry, words;
-
-    wanted &= ~EQUAL(map, 0);
-    if (!set_of(wanted, 0))
-        return wanted;
-    entry = shift_wide(host, map >> 32);
-    words = load_words(state->worker->slots,
-                       (LOW_WORD(map) + (entry >> 4)) & wanted);
-    return words >> 2 * (entry & 15) & 3 & wanted;
-}
-
-/* Of packets whose pools list remote addresses, those that no list has. */
-TARGET static uint64_t
-with_ordinary_remotes(const struct state *state, uint64_t set, size_t first)
-{
-    struct wide remotes = remote_address(state, first);
-    uint64_t ordinary = 0;
-
-    EACH_LANE(set)
+    EACH_VECTOR(state->active)
     {
-        struct wv_endpoint remote;
+        condition crosses = has_any(AT(rules->flags), CROSSES);
 
-        wv_set_pair(remote.word, remotes.low[lane - first]);
-        wv_set_pair(remote.word + 2, remotes.high[lane - first]);
-        remote.word[WV_ENDPOINT_PORT] = state->ports[lane] & 0xffff;
-        ordinary |=
-            (uint64_t)!wv_remotes_find(
-                state->worker,
-                wv_pool_at(state->worker, (uint32_t)state->pool[lane])
-                    ->remotes,
-                &remote, state->ipv6 >> lane & 1,
-                state->tcp >> lane & 1 ? WV_PROTOCOL_TCP : WV_PROTOCOL_UDP)
-            << lane;
+        crossing |= set_of(crosses, first);
+        AT(records) =
+            only(crosses, pool_tail(state, first, WV_POOL_TAIL_AT_CROSSING));
     }
-    return ordinary;
-}
+    EACH_VECTOR(crossing)
+    {
+        struct rows difference = rows_of(state->worker->bank, records + first);
 
-/* Two words of each packet's struct wv_pool_tail, and the two after them. */
-SIMD struct rows
-pool_tails(const struct state *state, size_t first, size_t at)
-{
-    return rows_at(bank_pointers(state, AT(state->pool) + WV_POOL_WORDS + at));
+        AT(state->network.low) ^=
+            only(is_in(crossing, first), difference.first);
+        AT(state->network.high) ^=
+            only(is_in(crossing, first), difference.second);
+    }
+    /* As in wv_pool_allows(). */
+    state->with_exempt_map &= ~crossing;
 }
 
 SIMD void
-choose_rules(struct state *state, uint64_t plain_set, size_t first,
-             uint32_t inbound)
+choose_rules(struct state *state, uint64_t in_pool, uint32_t inbound)
 {
-    vector plain = is_in(plain_set, first);
-    struct wide address = own_address(state, first), host;
-    vector pool = AT(state->pool);
-    vector port = AT(state->ports) >> 16,
-           remote_port = AT(state->ports) & 0xffff;
-    vector in_pool, flags, by_site, exempts, exempt, classes, usual;
-    struct rows network, mask, rules, options;
-    union spilled pools;
-    uint64_t listing, crossing;
+    uint64_t unusual = 0, unlinked = 0, in_site_pool = 0, to_site_port = 0;
+    vector any_flags = {0}, any_remotes = {0};
+    struct exempt exempt;
+    struct rules rules;
 
-    spill(&pools, bank_pointers(state, pool));
-    network = load_rows(&pools, 0);
-    mask = load_rows(&pools, WORDS_AT(PREFIX, MASK));
-    in_pool = plain & ~EQUAL(pool, 0) &
-              EQUAL(((address.low & mask.first) ^ network.first) |
-                        ((address.high & mask.second) ^ network.second),
-                    0);
-    state->not_pool |= set_of(plain & ~in_pool, first);
-    if (!set_of(in_pool, 0))
-        return;
-    rules = load_rows(&pools, WORDS_AT(POOL, MAPPING));
-    options = load_rows(&pools, WORDS_AT(POOL, REMOTES));
-    flags = rules.first;
-    host = (struct wide){address.low ^ network.first,
-                         address.high ^ network.second};
-    AT(state->flow) = load_rows(&pools, WORDS_AT(POOL, FLOW)).first;
-    AT(state->host.low) = host.low;
-    AT(state->host.high) = host.high;
-    AT(state->port) = port;
-    AT(state->edges) =
-        ~mask.first & choose(has_any(flags, WV_POOL_FLAG_USES_0_AND_255),
-                             all(0xffffffff), all(0xff));
-    AT(state->kept_ports) = LOW_WORD(rules.second) & in_pool;
-    exempts = ~EQUAL(rules.first >> 32, 0);
-    AT(state->exempt_map) = options.second & exempts;
-    AT(state->unlinking) = options.first >> 32 & in_pool;
-
-    exempt = exempt_class(state, first, host, in_pool);
-    state->exempt |= set_of(EQUAL(exempt, WV_EXEMPT_ALL), first);
-    classes =
-        load_words(state->worker->slots, (rules.second >> 32 & in_pool) +
-                                             WV_REMOTE_PORT_AT(remote_port));
-    by_site = EQUAL(WV_POOL_MAPPING(flags), WV_MAPPING_PER_SITE);
-    usual = in_pool &
-            (by_site | EQUAL(WV_POOL_MAPPING(flags), WV_MAPPING_PER_FLOW)) &
-            EQUAL(exempt | WV_REMOTE_PORT_IN(classes, remote_port) |
-                      (flags & (inbound ? WV_POOL_FLAG_IS_INSIDE
-                                        : WV_POOL_FLAG_IS_OUTSIDE)) |
-                      (WV_PARAMS_ENGINE(AT(state->flow)) ^ WV_ENGINE_VECTOR),
-                  0) &
-            ~(exempts & EQUAL(options.second, 0)) &
-            ~is_kept(state, first, port) & ~is_reserved(state, first, host);
-    state->in_site_pool |= set_of(by_site, first);
-    by_site &= is_in(state->tcp, first) | EQUAL(remote_port, WV_SITE_UDP_PORT);
-    state->active |= set_of(usual, first);
-    state->by_site |= set_of(by_site, first);
-    state->unlinked |= set_of(usual & ~EQUAL(AT(state->unlinking), 0), first);
-
-    listing = set_of(usual & has_any(options.first, 0xffffffff), first);
-    if (listing)
-        state->active ^=
-            listing ^ with_ordinary_remotes(state, listing, first);
-    crossing = set_of(usual & has_any(flags, WV_POOL_FLAG_IS_INSIDE |
-                                                 WV_POOL_FLAG_IS_OUTSIDE),
-                      first);
-    if (crossing) {
-        vector crosses = is_in(crossing, first);
-        vector at =
-            LOW_WORD(pool_tails(state, first, WV_POOL_TAIL_AT_CROSSING).first);
-        struct rows difference = rows_at(bank_pointers(state, at & crosses));
-
-        network.first ^= difference.first & crosses;
-        network.second ^= difference.second & crosses;
-        /* As in wv_pool_allows(). */
-        AT(state->exempt_map) &= ~crosses;
+    EACH_VECTOR(in_pool)
+    load_pools(state, &rules, in_pool, first);
+    look_up(state->worker->slots, rules.kept_word, in_pool);
+    look_up(state->worker->slots, rules.remote_word, in_pool);
+    exempt = find_exempt(state, in_pool);
+    EACH_VECTOR(in_pool)
+    {
+        any_flags |= AT(rules.flags);
+        any_remotes |= AT(rules.remotes);
+        unusual |= find_unusual(state, &rules, first, inbound);
+        unlinked |= set_of(is_set(AT(state->unlinking)), first);
+        in_site_pool |= set_of(
+            EQUAL(WV_POOL_MAPPING(AT(rules.flags)), WV_MAPPING_PER_SITE),
+            first);
     }
-    AT(state->network.low) = network.first;
-    AT(state->network.high) = network.second;
+    state->exempt = exempt.all;
+    state->active = in_pool & ~(unusual | exempt.all | exempt.some);
+    if (set_of(is_set(any_remotes), 0))
+        leave_listed_remotes(state, &rules);
+    if (set_of(has_any(any_flags, CROSSES), 0))
+        cross(state, &rules);
+    state->unlinked = state->active & unlinked;
+    state->in_site_pool = state->active & in_site_pool;
+    EACH_VECTOR(state->in_site_pool)
+    to_site_port |=
+        set_of(EQUAL(remote_port(state, first), WV_SITE_UDP_PORT), first);
+    state->by_site = state->in_site_pool & (state->tcp | to_site_port);
 }
 
 #endif

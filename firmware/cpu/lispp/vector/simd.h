@@ -2,7 +2,7 @@
  *
  * What the vector path needs beyond C's operators, on AVX2 or AVX-512, as
  * SIMD_BITS says. A vector has 64 bits for each packet, which suits both
- * pointers and IPv6 addresses. A condition is all ones or zero in each. */
+ * pointers and IPv6 addresses. Conditions are combined with &, | and ~. */
 #ifndef WV_SIMD_H
 #define WV_SIMD_H
 
@@ -13,7 +13,6 @@
 #define LANES (SIMD_BITS / 64)
 
 typedef uint64_t vector __attribute__((vector_size(SIMD_BITS / 8)));
-typedef int64_t signed_vector __attribute__((vector_size(SIMD_BITS / 8)));
 
 #if SIMD_BITS == 512
 #define TARGET                                                                \
@@ -21,28 +20,35 @@ typedef int64_t signed_vector __attribute__((vector_size(SIMD_BITS / 8)));
 #define INTRINSIC(name, a, b)                                                 \
     ((vector)_mm512_##name((__m512i)(a), (__m512i)(b)))
 #define BROADCAST(row) _mm512_broadcast_i32x4(row)
+#define COMPARE(name, a, b)                                                   \
+    _mm512_##name##_epi64_mask((__m512i)(a), (__m512i)((vector){0} + (b)))
+typedef __mmask8 condition;
 #else
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
 #define INTRINSIC(name, a, b)                                                 \
     ((vector)_mm256_##name((__m256i)(a), (__m256i)(b)))
 #define BROADCAST(row) _mm256_broadcastsi128_si256(row)
+#define COMPARE(name, a, b) INTRINSIC(name##_epi64, a, (vector){0} + (b))
+typedef vector condition; /* All ones or zero for each packet. */
 #endif
 #define SIMD WV_INLINE TARGET
 
 /* A field's values for the packets from `first` on. */
 #define AT(field) (*(vector *)((field) + first))
 
-/* Runs a statement for each vector that has any of a set of packets. */
+/* Runs a statement for each vector that has any of a set of packets. Unrolled,
+ * the steps would not fit in the CPU's cache of decoded instructions. */
 #define EACH_VECTOR(set)                                                      \
-    for (size_t first = 0; first < WV_MAX_BLOCKS; first += LANES)             \
-        if ((set) >> first & ((1u << LANES) - 1))
+    _Pragma("GCC unroll 1") for (size_t first = 0; first < WV_MAX_BLOCKS;     \
+                                 first += LANES) if ((set) >> first &         \
+                                                     ((1u << LANES) - 1))
 
 #define EACH_LANE(set)                                                        \
     for (uint64_t rest = (set), lane; rest && (lane = _tzcnt_u64(rest), 1);   \
          rest &= rest - 1)
 
-#define EQUAL(a, b) ((vector)((a) == (b)))
-#define LESS(a, b) ((vector)((signed_vector)(a) < (signed_vector)(b)))
+#define EQUAL(a, b) COMPARE(cmpeq, a, b)
+#define LESS(a, b) COMPARE(cmpgt, (vector){0} + (b), a) /* Signed. */
 #define LOW_WORD(values) ((values)&0xffffffff)
 /* The product of each low word and a 32-bit number. */
 #define TIMES(values, number) INTRINSIC(mul_epu32, values, all(number))
@@ -68,33 +74,55 @@ all(uint64_t value)
 }
 
 SIMD vector
-choose(vector condition, vector then, vector otherwise)
+choose(condition holds, vector then, vector otherwise)
 {
-    return (then & condition) | (otherwise & ~condition);
+#if SIMD_BITS == 512
+    return (vector)_mm512_mask_blend_epi64(holds, (__m512i)otherwise,
+                                           (__m512i)then);
+#else
+    return (then & holds) | (otherwise & ~holds);
+#endif
 }
 
+/* Zero where the condition does not hold. */
 SIMD vector
+only(condition holds, vector values)
+{
+    return choose(holds, values, all(0));
+}
+
+SIMD condition
 has_any(vector values, uint64_t bits)
 {
+#if SIMD_BITS == 512
+    return COMPARE(test, values, bits);
+#else
     return ~EQUAL(values & bits, 0);
+#endif
+}
+
+SIMD condition
+is_set(vector values)
+{
+    return has_any(values, ~0ull);
 }
 
 /* From a condition to a set of the burst's packets, and back. */
 SIMD uint64_t
-set_of(vector condition, size_t first)
+set_of(condition holds, size_t first)
 {
 #if SIMD_BITS == 512
-    return (uint64_t)_mm512_movepi64_mask((__m512i)condition) << first;
+    return (uint64_t)holds << first;
 #else
-    return (uint64_t)_mm256_movemask_pd((__m256d)condition) << first;
+    return (uint64_t)_mm256_movemask_pd((__m256d)holds) << first;
 #endif
 }
 
-SIMD vector
+SIMD condition
 is_in(uint64_t set, size_t first)
 {
 #if SIMD_BITS == 512
-    return (vector)_mm512_movm_epi64((__mmask8)(set >> first));
+    return (condition)(set >> first);
 #else
 #define OF(bits)                                                              \
     {                                                                         \
@@ -140,50 +168,16 @@ shift_wide(struct wide number, vector counts)
            SHIFT_RIGHT(number.high, counts - 64);
 }
 
-/* A vector in memory. Loading its lanes from there is cheaper than extracting
- * them, which the compiler would do if it saw the values. */
-union spilled {
-    vector values;
-    const char *pointers[LANES];
-    uint64_t numbers[LANES];
-    __m256i halves[LANES / 4];
-};
-
-SIMD void
-spill(union spilled *to, vector values)
-{
-#if SIMD_BITS == 512
-    /* Sapphire Rapids cannot forward the upper half of a 512-bit store to
-     * narrower loads, which then wait until it has reached the cache. */
-    to->halves[0] = _mm512_castsi512_si256((__m512i)values);
-    __asm__("" : "+m"(*to));
-    to->halves[1] = _mm512_extracti64x4_epi64((__m512i)values, 1);
-#else
-    to->values = values;
-#endif
-    __asm__("" : "+m"(*to));
-}
-
-SIMD void
-prefetch(vector pointers)
-{
-    union spilled each;
-
-    spill(&each, pointers);
-    for (size_t i = 0; i < LANES; i++)
-        __builtin_prefetch(each.pointers[i]);
-}
-
-/* Loads at `offset` from each pointer. This and load_words() use no gather
- * instruction, which is several times slower on AMD's CPUs, and on Intel's
- * under the microcode for Downfall. */
+/* 16 bytes for each of a vector's packets, at `base` + `scale` * its number.
+ * No gather instruction is used, since they are slow on AMD's CPUs, and on
+ * Intel's under the microcode for Downfall. */
 SIMD struct rows
-load_rows(const union spilled *from, ptrdiff_t offset)
+load_rows(uintptr_t base, size_t scale, const uint64_t *numbers)
 {
     vector parts[2];
 
 #define ROW(lane)                                                             \
-    _mm_loadu_si128((const __m128i *)(from->pointers[lane] + offset))
+    _mm_loadu_si128((const __m128i *)(base + scale * numbers[lane]))
     for (size_t odd = 0; odd < 2; odd++) {
 #if SIMD_BITS == 512
         __m512i part = _mm512_castsi128_si512(ROW(odd));
@@ -200,45 +194,41 @@ load_rows(const union spilled *from, ptrdiff_t offset)
                          INTRINSIC(unpackhi_epi64, parts[0], parts[1])};
 }
 
+/* The four words from each index on. */
 SIMD struct rows
-rows_at(vector pointers)
+rows_of(const uint32_t *table, const uint64_t *indexes)
 {
-    union spilled from;
-
-    spill(&from, pointers);
-    return load_rows(&from, 0);
+    return load_rows((uintptr_t)table, sizeof(*table), indexes);
 }
 
-/* The same, as big-endian numbers. */
+/* Bytes of packets, as big-endian numbers. */
 SIMD struct rows
-wire_rows_at(vector pointers)
+wire_rows_at(const uint64_t *pointers)
 {
-    struct rows rows = rows_at(pointers);
+    struct rows rows = load_rows(0, 1, pointers);
 
     return (struct rows){swap_bytes(rows.first), swap_bytes(rows.second)};
 }
 
-SIMD vector
-load_words(const uint32_t *table, vector indexes)
+/* Replaces indexes by the table's words, in each vector that has any of `set`.
+ * So the vector's other packets need an index within the table too. */
+SIMD void
+look_up(const uint32_t *table, wv_lane_field indexes, uint64_t set)
 {
-    union spilled from;
-    __m256i words;
+    EACH_VECTOR(set)
+    {
+#pragma GCC unroll 8
+        for (size_t i = first; i < first + LANES; i++)
+            indexes[i] = table[indexes[i]];
+    }
+}
 
-    spill(&from, indexes);
-#define WORD(lane) _mm256_set1_epi32((int)table[from.numbers[lane]])
-#define PAIR(lane, other, bits)                                               \
-    _mm256_blend_epi32(WORD(lane), WORD(other), bits)
-#if SIMD_BITS == 512
-    words = _mm256_blend_epi32(
-        _mm256_blend_epi32(PAIR(0, 1, 0x02), PAIR(2, 3, 0x08), 0x0c),
-        _mm256_blend_epi32(PAIR(4, 5, 0x20), PAIR(6, 7, 0x80), 0xc0), 0xf0);
-    return (vector)_mm512_cvtepu32_epi64(words);
-#else
-    words = _mm256_blend_epi32(PAIR(0, 1, 0x0c), PAIR(2, 3, 0xc0), 0xf0);
-    return LOW_WORD((vector)words);
-#endif
-#undef PAIR
-#undef WORD
+/* For one vector's indexes. */
+SIMD void
+prefetch(const uint32_t *table, const uint64_t *indexes)
+{
+    for (size_t i = 0; i < LANES; i++)
+        __builtin_prefetch(table + indexes[i]);
 }
 
 #endif

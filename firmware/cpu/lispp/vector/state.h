@@ -18,11 +18,12 @@ struct wide_field {
 struct state {
     struct wv_lanes lanes;
 
-    /* The packet as it came. */
+    /* The packet as it came, until commit() edits it. */
     wv_lane_field ip;       /* A pointer to its IP header. */
     wv_lane_field ip_start; /* That header's first eight bytes. */
     struct wide_field
         own; /* The 16 bytes that end with the subscriber's address. */
+    wv_lane_field remote_at; /* A pointer to the same for the remote end. */
     wv_lane_field ports;     /* Its port << 16 | the remote one. */
     wv_lane_field transport; /* The eight bytes that have the checksum. */
     wv_lane_field room; /* Bytes that are both captured and in the packet. */
@@ -37,7 +38,7 @@ struct state {
     wv_lane_field unlinking;  /* The offset of its struct wv_unlinking. */
     wv_lane_field unlink_key; /* That record's key << 32 | its fields. */
     wv_lane_field shuffle;
-    wv_lane_field cell; /* A pointer to where its subscriber is counted. */
+    wv_lane_field cell; /* Where its subscriber is counted. */
 
     /* The subscriber's end: as it came, then as it will leave. */
     struct wide_field host;
@@ -51,34 +52,49 @@ struct state {
     uint32_t inbound;
     uint64_t active; /* The packets that this path is still translating. */
     uint64_t ipv6, tcp, by_site, not_pool, exempt, unlinked, has_clock;
-    uint64_t in_site_pool, with_old_pin;
+    uint64_t in_site_pool, with_exempt_map, with_old_pin;
 };
 
-SIMD vector
-bank_pointers(const struct state *state, vector offsets)
+/* Four words of each packet's pool, from word `at` on. */
+SIMD struct rows
+pool_rows(const struct state *state, size_t first, size_t at)
 {
-    return (uintptr_t)state->worker->bank + 4 * offsets;
+    return rows_of(state->worker->bank + at, state->pool + first);
+}
+
+/* One word of each packet's struct wv_pool_tail. */
+SIMD vector
+pool_tail(const struct state *state, size_t first, size_t at)
+{
+    return LOW_WORD(pool_rows(state, first, WV_POOL_WORDS + at).first);
 }
 
 SIMD vector
-ip_header_size(vector ipv6)
+remote_port(const struct state *state, size_t first)
 {
-    return WV_IPV4_SIZE + (ipv6 & (WV_IPV6_SIZE - WV_IPV4_SIZE));
+    return AT(state->ports) & 0xffff;
+}
+
+SIMD vector
+ip_header_size(condition ipv6)
+{
+    return choose(ipv6, all(WV_IPV6_SIZE), all(WV_IPV4_SIZE));
 }
 
 /* Where the 16 bytes start that end with the source address, or with the
  * destination. */
 SIMD vector
-address_row_at(vector ipv6, uint32_t end)
+address_row_at(condition ipv6, uint32_t end)
 {
     return choose(ipv6, all(WV_IPV6_SOURCE + 16 * (uint64_t)end),
                   all(4 * (uint64_t)end));
 }
 
 SIMD struct wide
-address_in(struct wide row, vector ipv6)
+address_in(struct wide row, condition ipv6)
 {
-    return (struct wide){row.low & (ipv6 | 0xffffffff), row.high & ipv6};
+    return (struct wide){choose(ipv6, row.low, LOW_WORD(row.low)),
+                         only(ipv6, row.high)};
 }
 
 SIMD struct wide
@@ -97,11 +113,10 @@ new_address(const struct state *state, size_t first)
 SIMD struct wide
 remote_address(const struct state *state, size_t first)
 {
-    vector ipv6 = is_in(state->ipv6, first);
-    struct rows row =
-        wire_rows_at(AT(state->ip) + address_row_at(ipv6, !state->inbound));
+    struct rows row = wire_rows_at(state->remote_at + first);
 
-    return address_in((struct wide){row.second, row.first}, ipv6);
+    return address_in((struct wide){row.second, row.first},
+                      is_in(state->ipv6, first));
 }
 
 #endif

@@ -27,41 +27,38 @@ subscriber_hash(vector number)
 SIMD void
 find_cells(struct state *state, size_t first)
 {
-    vector active = is_in(state->active, first), words, at, number, cell;
-    struct rows place, size;
-    union spilled records;
+    struct rows place = pool_rows(state, first, WV_POOL_AT_COUNTING);
+    struct rows size = pool_rows(state, first, WV_POOL_AT_COUNTING + 2);
+    vector words = only(is_in(state->active, first), size.second >> 32);
+    vector at = 32 * LOW_WORD(place.second);
+    vector number = SHIFT_RIGHT(LOW_WORD(shift_wide(WIDE_AT(state->own), at)),
+                                place.second >> 32);
+    vector cell = number & LOW_WORD(size.second);
 
-    spill(&records,
-          bank_pointers(state, AT(state->pool) + WV_POOL_AT_COUNTING));
-    place = load_rows(&records, 0);
-    size = load_rows(&records, 8);
-    words = size.second >> 32 & active;
-    at = 32 * LOW_WORD(place.second);
-    number = SHIFT_RIGHT(LOW_WORD(shift_wide(WIDE_AT(state->own), at)),
-                         place.second >> 32);
-    cell = number & LOW_WORD(size.second);
     /* The first test spares mixed traffic a branch that it would mispredict.
      */
-    if (state->ipv6 || set_of(~EQUAL(words, 0), 0)) {
-        for (uint64_t more = 1; set_of(LESS(all(more), words), 0); more++)
+    if (state->ipv6 || set_of(is_set(words), 0)) {
+        for (uint64_t more = 1; set_of(LESS(more, words), 0); more++)
             number =
-                choose(LESS(all(more), words),
+                choose(LESS(more, words),
                        subscriber_hash(number) ^
                            shift_wide(WIDE_AT(state->own), at + 32 * more),
                        number);
         cell = choose(EQUAL(words, 0), cell,
                       subscriber_hash(number) >> (32 - WV_CELL_BITS));
     }
-    AT(state->cell) = (uintptr_t)state->worker->device->pool_cells +
-                      4 * (((place.first >> 32) + cell) & active);
-    prefetch(AT(state->cell));
+    AT(state->cell) =
+        only(is_in(state->active, first), (place.first >> 32) + cell);
+    prefetch(state->worker->device->pool_cells, state->cell + first);
 }
 
 SIMD void
 mark_cells(const struct state *state, uint32_t clock)
 {
+    uint32_t *cells = state->worker->device->pool_cells;
+
     EACH_LANE(state->active)
-    wv_cell_mark((uint32_t *)state->cell[lane], clock);
+    wv_cell_mark(cells + state->cell[lane], clock);
 }
 
 #endif
