@@ -41,10 +41,7 @@ def simd(request):
     return request.param
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_it_equals_micro_c(site, simd, seed):
-    chance = random.Random(seed * 2 + simd)
-    pools = random_pools(chance)
+def compare_rewrites(site, simd, chance, pools):
     site.configure(*pools, top=LISTS)
     for direction in ("out", "in", "auto"):
         frames, results = list(random_frames(chance, pools, direction, 1500)), []
@@ -53,6 +50,20 @@ def test_it_equals_micro_c(site, simd, seed):
                 results.append((site.rewrite(frames, direction), site.summary))
         assert results[0] == results[1]
         assert site.summary["translated"] > 100
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_it_equals_micro_c(site, simd, seed):
+    chance = random.Random(seed * 2 + simd)
+    compare_rewrites(site, simd, chance, random_pools(chance))
+
+
+@pytest.mark.parametrize("mapping", ["per-flow", "per-site"])
+def test_it_walks_past_an_exemption_that_fills_half_a_block_of_the_map(site, simd, mapping):
+    """About one result in 140 lands on these."""
+    exempt = [f"10.0.{third}.8/29" for third in range(60)]
+    pool = {"prefix": "10.0.0.0/16", "mapping": mapping, "exempt": exempt}
+    compare_rewrites(site, simd, random.Random(simd), [pool])
 
 
 @pytest.mark.parametrize("seed", range(3))
