@@ -118,7 +118,7 @@ class Box(Service):
 
     @property
     def socket(self) -> Path:
-        """For `request`. Several boxes may run one file, which `find_device` would refuse."""
+        """For `request`. It is read from the log, since boxes may share a configuration file."""
         return own_directory() / f"{re.findall(r'(soft:[0-9]+) is running', self.log)[0]}.sock"
 
     def restart(self) -> None:

@@ -14,7 +14,8 @@
     _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v += 2)
 #define ROUND_KEY_AT(round)                                                   \
     (offsetof(struct wv_schedule, round_keys) + 16 * (round))
-/* For a loop, before which the compiler would copy it all to the stack. */
+/* Makes a loop read this where it lies. Otherwise the compiler loads it all
+ * before the loop, runs out of registers, and copies it to the stack. */
 #define KEEP_IN_MEMORY(pointer)                                               \
     __asm__ volatile("" : : "r"(pointer) : "memory")
 

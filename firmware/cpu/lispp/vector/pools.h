@@ -47,7 +47,7 @@ find_pool_candidates(struct state *state, uint64_t set)
     }
 }
 
-/* Returns the packets that are in their candidates. */
+/* Returns the packets whose address is in the pool that the trie found. */
 SIMD uint64_t
 match_pools(struct state *state, size_t first)
 {

@@ -10,12 +10,12 @@ SIMD void
 give_reason(const struct state *state, struct wv_task *tasks, uint64_t set,
             uint64_t reason)
 {
-    /* The job's reason follows its pool. */
     EACH_LANE(set)
     {
-        *(wv_word_pair *)&tasks[lane].job.pool =
-            (reason == WV_REASON_NOT_POOL ? 0 : state->pool[lane]) | reason
-                                                                         << 32;
+        uint64_t pool = reason == WV_REASON_NOT_POOL ? 0 : state->pool[lane];
+
+        /* The job's reason follows its pool, so one store writes both. */
+        *(wv_word_pair *)&tasks[lane].job.pool = pool | reason << 32;
     }
 }
 

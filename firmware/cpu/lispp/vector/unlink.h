@@ -63,8 +63,7 @@ masks_id(const struct state *state, uint64_t set, size_t first)
            has_any(AT(state->unlink_key), WV_UNLINK_IP_ID);
 }
 
-/* Finds where in the slots each new identification is. Many pools' shuffles do
- * not fit in the cache. */
+/* Finds the index in the slots of each IPv4 packet's new IP ID. */
 SIMD void
 place_ids(const struct state *state, wv_lane_field places, uint64_t set)
 {
@@ -78,6 +77,7 @@ place_ids(const struct state *state, wv_lane_field places, uint64_t set)
     }
 }
 
+/* With many pools, the tables that shuffle IP IDs do not fit in the cache. */
 SIMD void
 prefetch_ids(const struct state *state, uint64_t set)
 {
