@@ -138,7 +138,11 @@ def test_the_commands_around_a_change(site, network):
     assert f"to switch at {later}" in site.run("apply", "--at", later).stdout
     assert later in site.run("status").stdout
     assert "replaces the change" in site.run("apply", "--no-wait").stderr
+
+    # The next `apply` replaces this one, which shows when it has read the file and asked.
+    site.run("apply", "--at", later)
     waiting = network.wire.start(WIREVEIL, "apply", "-c", site.config, stdout=subprocess.PIPE)
+    wait_until(lambda: not box.status()["scheduled"]["is_agreed"], "it was accepted")
     wait_until(lambda: box.status()["pins"]["learning"], "it learns, and still answers")
     assert (exchange(client, server), waiting.poll()) == (hidden, None)
 
