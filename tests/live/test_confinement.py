@@ -88,7 +88,8 @@ def test_a_peer_can_still_connect_to_a_port_that_listens(site, network, tmp_path
     peer = testpmd.Testpmd(
         network.wire, [theirs.format(n=n, at=tmp_path) for n in range(2)], buffers=""
     )
-    print("stop\nset fwd txonly\nstart", file=peer.process.stdin)
+    # Not txonly: a memif client offers buffers for our frames only while it receives.
+    print("stop\nset fwd flowgen\nstart", file=peer.process.stdin)
     wait_until(lambda: all(port["sent"] for port in box.status()["ports"]), "frames crossed")
     peer.process.kill()
     assert box.stop() == 0
