@@ -139,7 +139,7 @@ def test_the_commands_around_a_change(site, network):
     assert later in site.run("status").stdout
     assert "replaces the change" in site.run("apply", "--no-wait").stderr
 
-    # The next `apply` replaces this one, which shows when it has read the file and asked.
+    # Schedule a change again: once it is replaced, the waiting `apply` has read the file.
     site.run("apply", "--at", later)
     waiting = network.wire.start(WIREVEIL, "apply", "-c", site.config, stdout=subprocess.PIPE)
     wait_until(lambda: not box.status()["scheduled"]["is_agreed"], "it was accepted")
